@@ -1,0 +1,63 @@
+//! Taking and printing timings.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::support::Dir;
+
+#[derive(Default)]
+pub struct Bench {
+    missed: Vec<String>,
+    table: String,
+}
+
+impl Bench {
+    /// Starts a Markdown table.
+    pub fn table(&mut self, title: &str) {
+        println!("\n### {title}\n\n| Command | Time | Baseline | Ratio | Target |\n|---|--:|--:|--:|--:|");
+        self.table = title.to_owned();
+    }
+
+    /// Runs `ours` and `baseline` in turn, so that noise hits both, and prints their medians.
+    /// Each gets the round's number and returns the time of the part that counts.
+    pub fn compare(
+        &mut self,
+        name: &str,
+        target: f64,
+        rounds: usize,
+        mut ours: impl FnMut(usize) -> Duration,
+        mut baseline: impl FnMut(usize) -> Duration,
+    ) {
+        let (ours, baseline) = (0..rounds).map(|round| (ours(round), baseline(round))).unzip();
+        self.row(name, target, median(ours), median(baseline));
+    }
+
+    pub fn row(&mut self, name: &str, target: f64, ours: Duration, baseline: Duration) {
+        let ratio = ours.as_secs_f64() / baseline.as_secs_f64();
+        let [ours, baseline] = [ours, baseline].map(|time| time.as_secs_f64() * 1000.0);
+        let verdict = if ratio > target { " missed" } else { "" };
+        println!("| {name} | {ours:.1} ms | {baseline:.1} ms | {ratio:.2} | {target}{verdict} |");
+        self.missed.extend((ratio > target).then(|| format!("{}: {name} at {ratio:.2}, target {target}", self.table)));
+    }
+
+    pub fn finish(self) {
+        println!("\nTargets missed: {}", self.missed.len());
+        self.missed.iter().for_each(|missed| println!("- {missed}"));
+    }
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// Times `git ARGS`, which must succeed. Our commands run as users call them, as `git delivery …`.
+pub fn time_git(dir: &Dir, args: &[&str]) -> Duration {
+    let mut command = dir.command("git");
+    command.args(args).stdout(Stdio::null());
+    let start = Instant::now();
+    let output = command.output().unwrap();
+    let time = start.elapsed();
+    assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    time
+}

@@ -1,0 +1,5 @@
+//! Timings of life.
+
+use crate::harness::Bench;
+
+pub fn run(_: &mut Bench) {}

@@ -1,0 +1,5 @@
+//! Timings of queue.
+
+use crate::harness::Bench;
+
+pub fn run(_: &mut Bench) {}

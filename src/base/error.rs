@@ -1,0 +1,115 @@
+//! The one error type: a kind, a cause, and what to do next.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Problem;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// The request itself is wrong.
+    Usage,
+    /// Stored state, such as the graph, cannot be trusted.
+    Invalid,
+    /// This machine failed: a file, a lock, a local git command.
+    Io,
+    /// Somebody else holds the item, or changed it first.
+    Conflict,
+    /// A rule says no.
+    Refused,
+    /// The remote or the forge failed.
+    Remote,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+    /// Every fault behind the message, each with its place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+    /// What the failed command left in shared state on its way.
+    #[serde(skip)]
+    pub written: Vec<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None, problems: Vec::new(), written: Vec::new() }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Kind::Invalid, message)
+    }
+
+    pub fn io(message: impl Into<String>) -> Self {
+        Self::new(Kind::Io, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(Kind::Conflict, message)
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, message)
+    }
+
+    pub fn remote(message: impl Into<String>) -> Self {
+        Self::new(Kind::Remote, message)
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    #[must_use]
+    pub fn problems(mut self, problems: Vec<Problem>) -> Self {
+        self.problems = problems;
+        self
+    }
+
+    #[must_use]
+    pub fn wrote(mut self, what: impl Into<String>) -> Self {
+        self.written.push(what.into());
+        self
+    }
+
+    /// Whether a rule or a rival said no, as opposed to something being broken.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind, Kind::Conflict | Kind::Refused)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.problems.iter().try_for_each(|problem| write!(f, "\n  {problem}"))
+    }
+}
+
+/// Turns a library's error into an [`Error`] that says what was being done.
+pub trait Context<T> {
+    /// `action` completes the sentence "could not …".
+    fn context<S: fmt::Display>(self, action: impl FnOnce() -> S) -> Result<T>;
+}
+
+impl<T, E: std::error::Error> Context<T> for Result<T, E> {
+    fn context<S: fmt::Display>(self, action: impl FnOnce() -> S) -> Result<T> {
+        self.map_err(|error| {
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+            let causes: Vec<String> = causes.map(ToString::to_string).collect();
+            Error::io(format!("could not {}: {}", action(), causes.join(": ")))
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! The branches of a repository at one moment.
+
+use compact_str::CompactString;
+
+use super::Oid;
+
+/// Branch names, without `refs/heads/`, and their tips.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Heads(Vec<(CompactString, Oid)>);
+
+impl Heads {
+    pub fn get(&self, branch: &str) -> Option<Oid> {
+        self.search(branch).ok().map(|at| self.0[at].1)
+    }
+
+    /// In the order of their names.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Oid)> + Clone {
+        self.0.iter().map(|(branch, tip)| (branch.as_str(), *tip))
+    }
+
+    pub fn set(&mut self, branch: &str, tip: Option<Oid>) {
+        match (self.search(branch), tip) {
+            (Ok(at), Some(tip)) => self.0[at].1 = tip,
+            (Ok(at), None) => drop(self.0.remove(at)),
+            (Err(at), Some(tip)) => self.0.insert(at, (branch.into(), tip)),
+            (Err(_), None) => {}
+        }
+    }
+
+    fn search(&self, branch: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(name, _)| name.as_str().cmp(branch))
+    }
+}
+
+impl<S: Into<CompactString>> FromIterator<(S, Oid)> for Heads {
+    fn from_iter<I: IntoIterator<Item = (S, Oid)>>(heads: I) -> Self {
+        let mut heads: Vec<(CompactString, Oid)> =
+            heads.into_iter().map(|(branch, tip)| (branch.into(), tip)).collect();
+        heads.sort_unstable();
+        Self(heads)
+    }
+}

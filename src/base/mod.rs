@@ -1,0 +1,20 @@
+//! Vocabulary that every layer shares. No I/O.
+
+pub mod error;
+mod heads;
+pub mod json;
+pub mod oid;
+pub mod problem;
+pub mod text;
+pub mod time;
+
+pub use error::{Context, Error, Kind, Result};
+pub use heads::Heads;
+pub use oid::Oid;
+pub use problem::Problem;
+pub use time::{Span, Timestamp};
+
+/// A short stable name for `bytes`, for file names and evidence keys. Never an object ID.
+pub fn fingerprint(bytes: impl AsRef<[u8]>) -> String {
+    sha1_smol::Sha1::from(bytes).digest().to_string()[..16].to_owned()
+}

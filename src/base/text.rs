@@ -1,0 +1,168 @@
+//! Users' text on its way in and out.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// The text of a file, without its byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<&str, String> {
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        format!("not UTF-8 at byte {} (was it saved as UTF-16 or ANSI?); save it as UTF-8", error.valid_up_to())
+    })?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
+/// The line ending that `text` uses.
+pub fn newline(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+/// Whether a terminal would act on `c` rather than show it. Bidirectional overrides reorder what follows them.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+}
+
+/// `text` on one line that is safe to print: breaks become spaces, other control characters visible escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' => safe.push(' '),
+            c if is_unprintable(c) => safe.extend(c.escape_unicode()),
+            c => safe.push(c),
+        }
+    }
+    Cow::Owned(safe)
+}
+
+/// `text` with each run of whitespace as one space.
+pub fn fold(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// At most `limit` characters of `text`, ending in `…` if it was cut.
+pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.chars().take(limit.saturating_sub(1)).chain(['…']).collect())
+}
+
+/// `text` without the user and password of any URL in it.
+pub fn redact(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut clean = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let authority = part.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        clean.push_str("://");
+        clean.push_str(&part[authority.rfind('@').map_or(0, |at| at + 1)..]);
+    }
+    clean
+}
+
+/// "; did you mean `x`?" for the closest candidate, or nothing if none is close.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    let reach = (word.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= reach)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= reach)
+        .min_by_key(|(distance, _)| *distance)
+        .map_or_else(String::new, |(_, best)| format!("; did you mean `{best}`?"))
+}
+
+/// "unknown lane `x`", followed by the closest name or, if they are few, all of them.
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> String {
+    let known = known.into_iter();
+    let mut advice = did_you_mean(word, known.clone());
+    if advice.is_empty() && (1..=8).contains(&known.clone().take(9).count()) {
+        advice = format!("; known: {}", list(known));
+    }
+    format!("unknown {what} `{}`{advice}", truncate(word, 120))
+}
+
+/// `a, b, c`, cut short after a dozen.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(12).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// `word` as one word of a POSIX shell command, for hints that people paste.
+pub fn shell_quote(word: &str) -> Cow<'_, str> {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@=+,".contains(c)) {
+        return Cow::Borrowed(word);
+    }
+    Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+}
+
+/// Declares an enum whose variants are fixed words in files and flags, read in any letter case.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant),+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> std::result::Result<Self, String> {
+                let found = Self::ALL.iter().copied().find(|known| known.as_str().eq_ignore_ascii_case(word.trim()));
+                found.ok_or_else(|| $crate::base::text::unknown($what, word, [$($word),+]))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_leave_every_url() {
+        let text = "fatal: https://me:p@ss@host/a@b and ssh://git@other";
+        assert_eq!(redact(text), "fatal: https://host/a@b and ssh://other");
+    }
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(printable("a\x1b[2J\nb\u{9b}\u{202e}é"), r"a\u{1b}[2J b\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn only_close_words_are_suggested() {
+        assert_eq!(did_you_mean("nromal", ["escalated", "normal"]), "; did you mean `normal`?");
+        assert_eq!(did_you_mean("other", ["escalated", "normal"]), "");
+    }
+}

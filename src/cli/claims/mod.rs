@@ -1,0 +1,3 @@
+//! Commands that find and claim work.
+
+super::commands::commands! {}

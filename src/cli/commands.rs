@@ -1,0 +1,83 @@
+//! Every command, grouped by purpose. Each group lists its own commands with [`commands!`].
+
+use std::fmt::Write;
+
+use clap::Subcommand;
+
+use super::{Context, Run};
+use crate::base::Result;
+
+/// Declares a group's `Command` enum from `Name(Flags)` rows. A row's doc comment is its line in `-h`.
+macro_rules! commands {
+    ($($(#[$meta:meta])* $name:ident($flags:ty),)*) => {
+        // Deferred, so that a call builds the flags of one command and not of all.
+        #[derive(clap::Subcommand)]
+        #[command(defer = true)]
+        #[allow(clippy::large_enum_variant, reason = "one value exists per process")]
+        pub enum Command {
+            $($(#[$meta])* $name($flags),)*
+        }
+
+        impl $crate::cli::Run for Command {
+            fn run(self, context: &mut $crate::cli::Context) -> $crate::base::Result<()> {
+                match self {
+                    $(Self::$name(flags) => $crate::cli::Run::run(flags, context),)*
+                }
+            }
+        }
+    };
+}
+pub(super) use commands;
+
+macro_rules! groups {
+    ($($heading:literal => $name:ident($module:ident),)*) => {
+        #[derive(Subcommand)]
+        #[allow(clippy::large_enum_variant, reason = "one value exists per process")]
+        pub enum Command {
+            $(#[command(flatten)] $name(super::$module::Command),)*
+        }
+
+        impl Run for Command {
+            fn run(self, context: &mut Context) -> Result<()> {
+                match self {
+                    $(Self::$name(command) => command.run(context),)*
+                }
+            }
+        }
+
+        /// Each heading, with a test for the names under it.
+        const GROUPS: &[(&str, fn(&str) -> bool)] = &[$(($heading, super::$module::Command::has_subcommand)),*];
+    };
+}
+
+groups! {
+    "Write the plan" => Plan(plan),
+    "Find and claim work" => Claims(claims),
+    "Take a task to its merge" => Life(life),
+    "Drive workers" => Queue(queue),
+    "Run agents" => Fleet(fleet),
+    "Work with a forge" => Forge(forge),
+    "Bring in and see a plan" => Views(views),
+    "Guard this machine" => Workstation(workstation),
+    "Set up" => Setup(setup),
+}
+
+/// clap lists subcommands under one heading, so the list is made here.
+pub fn with_grouped_help(command: clap::Command) -> clap::Command {
+    let bold = super::out::BOLD;
+    let mut list = String::new();
+    let mut subcommands = command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).peekable();
+    for (heading, has) in GROUPS {
+        let _ = writeln!(list, "{0}{heading}:{0:#}", bold.underline());
+        while let Some(subcommand) = subcommands.next_if(|subcommand| has(subcommand.get_name())) {
+            let about = subcommand.get_about().unwrap_or_default();
+            let _ = writeln!(list, "  {bold}{:<12}{bold:#}{about}", subcommand.get_name());
+        }
+        list.push('\n');
+    }
+    drop(subcommands);
+    let template = format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}{{after-help}}");
+    command.help_template(template).after_help(
+        "Start with `git delivery init`, or watch `git delivery demo`. For examples: `git delivery help COMMAND`.",
+    )
+}

@@ -1,0 +1,129 @@
+//! What every command gets: the shared flags, the output, and the exit code.
+
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice};
+use serde::Serialize;
+use serde_json::json;
+
+use super::out::{BAD, NAME, Out, Stream, WARN};
+use crate::base::{Error, Kind, Result};
+use crate::git::Repo;
+use crate::process;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Shared options")]
+pub struct Shared {
+    /// Print one JSON value instead of text
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// When to use colour [default: git's color.ui, unless NO_COLOR is set]
+    #[arg(long, global = true, value_name = "WHEN")]
+    pub color: Option<ColorChoice>,
+    /// The repository with the ledger, policy and records [default: this one]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub plan: Option<PathBuf>,
+    /// The repository with the graph [default: the plan repository]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub design: Option<PathBuf>,
+    /// The graph's path in its repository [default: .delivery/graph.json]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub graph: Option<String>,
+}
+
+pub struct Context {
+    pub shared: Shared,
+    pub out: Out,
+    pub err: Out,
+    /// For a command whose answer is its exit code. A failure picks its own.
+    pub exit_code: u8,
+}
+
+impl Context {
+    pub fn new(shared: Shared) -> Self {
+        let mut context = Self { shared, out: Out::new(Stream::Stdout), err: Out::new(Stream::Stderr), exit_code: 0 };
+        context.choose_color(None);
+        context
+    }
+
+    fn choose_color(&mut self, color_ui: Option<&str>) {
+        let configured = match color_ui.map(str::to_ascii_lowercase).as_deref() {
+            _ if process::env("NO_COLOR").is_some() => ColorChoice::Never,
+            Some("always") => ColorChoice::Always,
+            Some("never" | "false" | "no" | "off" | "0") => ColorChoice::Never,
+            _ => ColorChoice::Auto,
+        };
+        let choice = self.shared.color.unwrap_or(configured);
+        for out in [&mut self.out, &mut self.err] {
+            let capable = || out.is_terminal() && process::env("TERM").as_deref() != Some("dumb");
+            out.color = choice == ColorChoice::Always || (choice == ColorChoice::Auto && capable());
+        }
+    }
+
+    /// The repository we stand in.
+    pub fn repo(&mut self) -> Result<Repo> {
+        Repo::here().inspect(|repo| self.choose_color(repo.config("color.ui").as_deref()))
+    }
+
+    /// Prints the command's result: `value` under `--json`, else whatever `text` writes.
+    pub fn report(&mut self, value: &impl Serialize, text: impl FnOnce(&mut Out)) -> Result<()> {
+        if self.shared.json {
+            self.out.json(value);
+        } else {
+            text(&mut self.out);
+        }
+        Ok(())
+    }
+
+    pub fn warn(&mut self, message: impl std::fmt::Display) {
+        self.err.styled(WARN, "warning: ").line(message).flush();
+    }
+
+    /// Says on stderr what is happening, while it happens.
+    pub fn progress(&mut self, message: impl std::fmt::Display) {
+        self.err.line(message).flush();
+    }
+
+    pub fn fail(&mut self, error: &Error) {
+        self.exit_code = exit_code(error);
+        if self.shared.json {
+            let mut value = json!({ "error": error });
+            if !error.written.is_empty() {
+                value["written"] = json!(error.written);
+            }
+            self.out.json(&value);
+            return;
+        }
+        self.err.styled(BAD, "error: ").line(&error.message);
+        for problem in &error.problems {
+            self.err.put("  ").line(problem);
+        }
+        for written in &error.written {
+            self.err.put("written: ").line(written);
+        }
+        if let Some(hint) = &error.hint {
+            self.err.styled(NAME, "hint: ").line(hint);
+        }
+    }
+
+    /// Delivers the output and gives the exit code.
+    pub fn finish(mut self) -> u8 {
+        self.out.flush();
+        if let Some(error) = self.out.failure.take() {
+            self.err
+                .styled(BAD, "error: ")
+                .line(format_args!("the command ran, but its output could not be written: {error}"));
+            self.exit_code = self.exit_code.max(1);
+        }
+        self.err.flush();
+        self.exit_code
+    }
+}
+
+pub fn exit_code(error: &Error) -> u8 {
+    match error.kind {
+        Kind::Usage | Kind::Invalid | Kind::Io => 1,
+        Kind::Conflict | Kind::Refused => 2,
+        Kind::Remote => 3,
+    }
+}

@@ -1,0 +1,3 @@
+//! Commands that run agents.
+
+super::commands::commands! {}

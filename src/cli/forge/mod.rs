@@ -1,0 +1,3 @@
+//! Commands that work with a forge.
+
+super::commands::commands! {}

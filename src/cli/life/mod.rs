@@ -1,0 +1,3 @@
+//! Commands that take a task from its start to its merge.
+
+super::commands::commands! {}

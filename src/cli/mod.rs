@@ -1,0 +1,77 @@
+//! Flags and rendering: the only code that prints or picks an exit code.
+
+mod claims;
+mod commands;
+mod context;
+mod fleet;
+mod forge;
+mod life;
+mod out;
+mod plan;
+mod queue;
+mod setup;
+mod views;
+mod workstation;
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use self::context::{Context, Shared};
+pub use self::setup::manual::man_pages;
+use crate::base::{Error, Result, text};
+
+/// Coordinate many workers on one codebase with nothing but git
+#[derive(Parser)]
+#[command(name = "git-delivery", bin_name = "git delivery", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+/// A command's flags, and what it does with them.
+trait Run {
+    fn run(self, context: &mut Context) -> Result<()>;
+}
+
+pub fn main() -> ExitCode {
+    let parsed = definition().try_get_matches().and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches));
+    let context = match parsed {
+        Ok(cli) => {
+            let mut context = Context::new(cli.shared);
+            if let Err(error) = cli.command.run(&mut context) {
+                context.fail(&error);
+            }
+            context
+        }
+        Err(error) => explain_usage(&error),
+    };
+    ExitCode::from(context.finish())
+}
+
+/// The one definition that feeds parsing, help, man pages and completions.
+fn definition() -> clap::Command {
+    commands::with_grouped_help(Cli::command())
+}
+
+/// clap would exit 2, which here means a refusal, and knows nothing of `--json`.
+fn explain_usage(error: &clap::Error) -> Context {
+    let json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    let mut context = Context::new(Shared { json, ..Shared::default() });
+    let rendered = text::redact(&error.render().to_string());
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => drop(error.print()),
+        _ if json => {
+            let message = rendered.split("\nUsage:").next().unwrap_or_default().trim_start_matches("error: ");
+            context.fail(&Error::usage(text::fold(message)).hint("see `git delivery -h`"));
+        }
+        _ => {
+            context.err.lines("", &rendered.replace("'--help'", "'-h'"));
+            context.exit_code = 1;
+        }
+    }
+    context
+}

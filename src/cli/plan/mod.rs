@@ -1,0 +1,3 @@
+//! Commands that write and check the plan.
+
+super::commands::commands! {}

@@ -1,0 +1,3 @@
+//! Commands for workers and their schedulers.
+
+super::commands::commands! {}

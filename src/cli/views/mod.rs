@@ -1,0 +1,3 @@
+//! Commands that import, export and show a plan.
+
+super::commands::commands! {}

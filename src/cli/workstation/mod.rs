@@ -1,0 +1,3 @@
+//! Commands that guard this machine.
+
+super::commands::commands! {}

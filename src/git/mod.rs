@@ -1,0 +1,18 @@
+//! Git itself: gix for objects and config, the `git` program for transport, shared refs and worktrees.
+
+mod command;
+mod objects;
+mod refs;
+mod remote;
+mod repo;
+mod transport;
+pub mod url;
+mod worktree;
+
+pub use command::{Git, LOCAL_ENV};
+pub use objects::{Commit, Person, TreeEntry};
+pub use refs::RefUpdate;
+pub use remote::Remote;
+pub use repo::Repo;
+pub use transport::{Listing, OWN_PUSH_MARK, Payload, Sent};
+pub use worktree::Worktree;

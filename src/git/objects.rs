@@ -1,0 +1,212 @@
+//! Reading and writing commits, trees and blobs.
+
+use std::fmt;
+
+use gix::bstr::ByteSlice;
+use gix::objs::tree::EntryKind;
+
+use super::Repo;
+use crate::base::{Context, Error, Oid, Result, Timestamp};
+use crate::process;
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: Oid,
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    /// When it was committed.
+    pub time: Timestamp,
+    pub message: String,
+}
+
+impl Commit {
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TreeEntry {
+    pub name: String,
+    pub id: Oid,
+    pub is_tree: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Person {
+    pub name: String,
+    pub email: String,
+}
+
+impl fmt::Display for Person {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} <{}>", self.name, self.email)
+    }
+}
+
+impl Repo {
+    pub fn has(&self, id: Oid) -> bool {
+        self.gix.has_object(id.0)
+    }
+
+    /// A handle that does not look for new packs after each miss, for asking about many objects that may be absent.
+    pub fn without_refresh(&self) -> Self {
+        let mut repo = self.clone();
+        repo.gix.objects.refresh_never();
+        repo
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        let action = || format!("read commit {id}");
+        let object = self.gix.find_commit(id.0).context(action)?;
+        let commit = object.decode().context(action)?;
+        let time = Timestamp(commit.committer().map_or(0, |committer| committer.seconds()));
+        let message = commit.message.to_str_lossy().into_owned();
+        Ok(Commit { id, tree: Oid(commit.tree()), parents: commit.parents().map(Oid).collect(), time, message })
+    }
+
+    /// `tip` and its first parents, newest first, as far as this clone has them.
+    pub fn first_parents(&self, tip: Oid) -> impl Iterator<Item = Commit> + '_ {
+        std::iter::successors(self.commit(tip).ok(), |commit| self.commit(*commit.parents.first()?).ok())
+    }
+
+    pub fn tree(&self, id: Oid) -> Result<Vec<TreeEntry>> {
+        let action = || format!("read tree {id}");
+        let object = self.gix.find_tree(id.0).context(action)?;
+        let entries = object.decode().context(action)?.entries;
+        let entry = |entry: &gix::objs::tree::EntryRef<'_>| TreeEntry {
+            name: entry.filename.to_str_lossy().into_owned(),
+            id: Oid(entry.oid.to_owned()),
+            is_tree: entry.mode.is_tree(),
+        };
+        Ok(entries.iter().map(entry).collect())
+    }
+
+    /// The entry called `name` directly in `tree`.
+    pub fn child(&self, tree: Oid, name: &str) -> Result<Option<TreeEntry>> {
+        let object = self.gix.find_tree(tree.0).context(|| format!("read tree {tree}"))?;
+        let entry = object.find_entry(name);
+        Ok(entry.map(|entry| TreeEntry {
+            name: name.to_owned(),
+            id: Oid(entry.object_id()),
+            is_tree: entry.mode().is_tree(),
+        }))
+    }
+
+    pub fn size(&self, id: Oid) -> Result<u64> {
+        Ok(self.gix.find_header(id.0).context(|| format!("read object {id}"))?.size())
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
+        Ok(self.gix.find_blob(id.0).context(|| format!("read blob {id}"))?.take_data())
+    }
+
+    /// The file at `path` in `commit`, if there is one.
+    pub fn file(&self, commit: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        let action = || format!("read {path} in commit {commit}");
+        let tree = self.gix.find_tree(self.commit(commit)?.tree.0).context(action)?;
+        let entry = tree.lookup_entry(path.split('/')).context(action)?.filter(|entry| entry.mode().is_blob());
+        entry.map(|entry| self.blob(Oid(entry.object_id()))).transpose()
+    }
+
+    pub fn empty_tree(&self) -> Oid {
+        Oid(self.gix.object_hash().empty_tree())
+    }
+
+    /// `base` with each path set to new content, or with `None` removed.
+    pub fn write_tree<'a>(
+        &self,
+        base: Option<Oid>,
+        files: impl IntoIterator<Item = (&'a str, Option<&'a [u8]>)>,
+    ) -> Result<Oid> {
+        let action = || "write a tree";
+        let mut editor = self.gix.edit_tree(base.unwrap_or_else(|| self.empty_tree()).0).context(action)?;
+        for (path, content) in files {
+            match content {
+                Some(content) => {
+                    editor.upsert(path, EntryKind::Blob, self.gix.write_blob(content).context(action)?.detach())
+                }
+                None => editor.remove(path),
+            }
+            .context(action)?;
+        }
+        // The inner editor skips a look-up of every untouched entry, which a partial clone would fail.
+        let mut editor = editor.detach();
+        let written = editor.write(|tree| self.gix.write_object(tree).map(gix::Id::detach));
+        written.map(Oid).map_err(|error| Error::io(format!("could not write a tree: {error}")))
+    }
+
+    /// Writes a commit as [`Repo::committer`], signed if `delivery.sign` asks.
+    pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        if self.config_bool("delivery.sign") != Some(true) {
+            return self.write_unsigned_commit(tree, parents, message, process::now());
+        }
+        let parents = parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
+        let git = self.git_as_committer().args(["commit-tree", "-S", &tree.to_string()]).args(parents);
+        git.input(message).text()?.parse().map_err(Error::io)
+    }
+
+    pub fn write_unsigned_commit(&self, tree: Oid, parents: &[Oid], message: &str, time: Timestamp) -> Result<Oid> {
+        let Person { name, email } = self.committer();
+        let author =
+            gix::actor::Signature { name: name.into(), email: email.into(), time: gix::date::Time::new(time.0, 0) };
+        let commit = gix::objs::Commit {
+            tree: tree.0,
+            parents: parents.iter().map(|parent| parent.0).collect(),
+            committer: author.clone(),
+            author,
+            encoding: None,
+            message: message.into(),
+            extra_headers: Vec::new(),
+        };
+        Ok(Oid(self.gix.write_object(commit).context(|| "write a commit")?.detach()))
+    }
+
+    /// The git identity, if one is set.
+    pub fn identity(&self) -> Option<Person> {
+        let author = self.gix.author()?.ok()?;
+        let clean = |text: &[u8]| text.to_str_lossy().replace(['<', '>', '\n'], "").trim().to_owned();
+        Some(Person { name: clean(author.name), email: clean(author.email) }).filter(|person| !person.name.is_empty())
+    }
+
+    /// The maintainer that commits are credited to: `delivery.author`, as `Name <address>`, else the git identity.
+    pub fn maintainer(&self) -> Option<Person> {
+        let configured = self.config("delivery.author").and_then(|author| {
+            let (name, email) = author.trim().strip_suffix('>')?.split_once('<')?;
+            Some(Person { name: name.trim().to_owned(), email: email.trim().to_owned() })
+        });
+        configured.or_else(|| self.identity())
+    }
+
+    /// Who our own commits are by. A machine with no identity must still be able to claim.
+    pub fn committer(&self) -> Person {
+        self.maintainer()
+            .unwrap_or_else(|| Person { name: "git-delivery".to_owned(), email: "git-delivery@localhost".to_owned() })
+    }
+
+    /// A `git` command whose commits are by [`Repo::committer`].
+    pub fn git_as_committer(&self) -> super::Git {
+        let Person { name, email } = self.committer();
+        self.git()
+            .env("GIT_AUTHOR_NAME", &name)
+            .env("GIT_AUTHOR_EMAIL", &email)
+            .env("GIT_COMMITTER_NAME", &name)
+            .env("GIT_COMMITTER_EMAIL", &email)
+    }
+
+    /// `None` if the two share no history here.
+    pub fn merge_base(&self, one: Oid, other: Oid) -> Option<Oid> {
+        self.gix.merge_base(one.0, other.0).ok()?.map(|base| Oid(base.detach()))
+    }
+
+    /// Whether `tip` is `commit` or descends from it.
+    pub fn contains(&self, tip: Oid, commit: Oid) -> bool {
+        tip == commit || self.merge_base(tip, commit) == Some(commit)
+    }
+
+    /// The commit that a user's revision names here.
+    pub fn resolve_commit(&self, revision: &str) -> Option<Oid> {
+        let revision = format!("{revision}^{{commit}}");
+        self.git().args(["rev-parse", "--verify", "--quiet", "--end-of-options", &revision]).text().ok()?.parse().ok()
+    }
+}

@@ -1,0 +1,125 @@
+//! Reading refs in place, and changing them by compare-and-swap.
+
+use std::time::SystemTime;
+
+use gix::bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::{Git, Repo, Sent};
+use crate::base::{Context, Error, Heads, Oid, Result};
+
+/// Moves `branch` from exactly `old` to `new`, where `None` is no branch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RefUpdate {
+    pub branch: String,
+    pub old: Option<Oid>,
+    pub new: Option<Oid>,
+}
+
+impl Repo {
+    /// gix sees no refs at all in a reftable repository, so git is asked there.
+    fn is_reftable(&self) -> bool {
+        self.config("extensions.refStorage").is_some_and(|format| format != "files")
+    }
+
+    pub fn heads(&self) -> Result<Heads> {
+        self.refs_under("refs/heads/")
+    }
+
+    /// The refs below `prefix`, which ends in `/`, by the rest of their names.
+    pub fn refs_under(&self, prefix: &str) -> Result<Heads> {
+        if !self.is_reftable() {
+            // While `pack-refs` moves a ref from its file into `packed-refs`, a reader can see an older value.
+            for _ in 0..3 {
+                let before = self.packed_refs_version();
+                let listed = self.list_in_place(prefix);
+                if let Some(heads) = listed.ok().filter(|_| before == self.packed_refs_version()) {
+                    return Ok(heads);
+                }
+            }
+        }
+        let listing = self.git().args(["for-each-ref", "--format=%(objectname)\t%(refname)", prefix]).bytes()?;
+        Ok(super::transport::parse_refs(&listing, prefix))
+    }
+
+    fn packed_refs_version(&self) -> Option<(SystemTime, Option<SystemTime>, u64)> {
+        let file = std::fs::metadata(self.common_dir().join("packed-refs")).ok()?;
+        Some((file.modified().ok()?, file.created().ok(), file.len()))
+    }
+
+    fn list_in_place(&self, prefix: &str) -> Result<Heads> {
+        let action = || "list refs";
+        // A buffer of our own: gix's shared one trusts the file's time, which can be too coarse.
+        let packed = self.gix.refs.open_packed_buffer().context(action)?;
+        let refs =
+            self.gix.refs.iter_prefixed_packed(prefix.try_into().context(action)?, packed.as_ref()).context(action)?;
+        refs.filter_map(|reference| match reference.context(action) {
+            Ok(reference) => {
+                let name = compact_str::CompactString::from_utf8(&reference.name.as_bstr()[prefix.len()..]).ok()?;
+                Some(Ok((name, Oid(reference.target.try_id()?.to_owned()))))
+            }
+            Err(error) => Some(Err(error)),
+        })
+        .collect()
+    }
+
+    /// What the full ref `name`, or `HEAD`, points to.
+    pub fn ref_target(&self, name: &str) -> Option<Oid> {
+        if self.is_reftable() {
+            return self.resolve_commit(name);
+        }
+        self.gix.try_find_reference(name).ok()??.follow_to_object().ok().map(|id| Oid(id.detach()))
+    }
+
+    /// The full name that the symbolic ref `name` points to.
+    pub fn symbolic_target(&self, name: &str) -> Option<String> {
+        if self.is_reftable() {
+            return self.git().args(["symbolic-ref", "--quiet", name]).text().ok();
+        }
+        Some(self.gix.try_find_reference(name).ok()??.target().try_name()?.as_bstr().to_str_lossy().into_owned())
+    }
+
+    /// The branch checked out here, born or not.
+    pub fn current_branch(&self) -> Option<String> {
+        self.symbolic_target("HEAD")?.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// Sets a ref that only serves as a cache. gix can lose a write to `pack-refs`, so shared refs never come here.
+    pub fn set_private_ref(&self, name: &str, target: Oid) -> Result<()> {
+        use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit};
+        if self.is_reftable() {
+            return self.git().args(["update-ref", name, &target.to_string()]).run();
+        }
+        let action = || format!("write {name}");
+        let change = Change::Update { log: LogChange::default(), expected: PreviousValue::Any, new: target.0.into() };
+        let edit = RefEdit { change, name: name.try_into().context(action)?, deref: false };
+        self.gix.edit_references_as([edit], None).map(drop).context(action)
+    }
+
+    /// Applies all of `updates` to this repository's own branches, or none.
+    pub fn update_branches(&self, updates: &[RefUpdate]) -> Result<Sent> {
+        let hex = |id: Option<Oid>| id.unwrap_or(Oid(self.gix.object_hash().null()));
+        let lines = updates
+            .iter()
+            .map(|update| format!("update refs/heads/{}\0{}\0{}\0", update.branch, hex(update.new), hex(update.old)));
+        // Without `start`, git would commit the lines it had read when we were killed.
+        let script = format!("start\0{}commit\0", lines.collect::<String>());
+        let git = self.git_as_committer().config("core.filesRefLockTimeout", "1000");
+        let finished = git.args(["update-ref", "-m", "git delivery", "--stdin", "-z"]).input(script).finish()?;
+        Ok(match finished.code() {
+            Some(0) => Sent::Landed,
+            Some(_) => Sent::Rejected(Git::complaint(&finished)),
+            None => Sent::Unclear(Git::complaint(&finished)),
+        })
+    }
+
+    /// Refuses text that git would not take as a branch's name, or would take for an option.
+    pub fn check_branch_name(name: &str) -> Result<()> {
+        let valid = gix::validate::reference::branch_name(format!("refs/heads/{name}").as_str().into()).is_ok();
+        if valid && !name.starts_with('-') {
+            Ok(())
+        } else {
+            Err(Error::usage(format!("`{name}` is not a valid branch name")).hint("see `git help check-ref-format`"))
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Opening a repository, and its places and config.
+
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+
+use super::Git;
+use crate::base::{Context, Error, Result};
+use crate::process::files;
+
+#[derive(Clone)]
+pub struct Repo {
+    pub(super) gix: gix::Repository,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    workdir: Option<PathBuf>,
+}
+
+impl Repo {
+    /// The repository that this process stands in, as git would find it.
+    pub fn here() -> Result<Self> {
+        let found = gix::ThreadSafeRepository::discover_with_environment_overrides(".");
+        found.map(Self::new).map_err(|error| {
+            Error::usage(format!("not in a git repository: {error}")).hint("change to one, or make one with `git init`")
+        })
+    }
+
+    /// The repository whose worktree or git folder is exactly `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut options = gix::open::Options::default();
+        // GIT_WORK_TREE and the like describe the repository we stand in, not this one.
+        options.permissions.env.objects = gix::sec::Permission::Deny;
+        gix::ThreadSafeRepository::open_opts(path, options)
+            .map(Self::new)
+            .context(|| format!("open the repository at {}", path.display()))
+    }
+
+    fn new(shared: gix::ThreadSafeRepository) -> Self {
+        let gix = shared.to_thread_local();
+        let (git_dir, common_dir) = (files::canonical(gix.git_dir()), files::canonical(gix.common_dir()));
+        Self { git_dir, common_dir, workdir: gix.workdir().map(files::canonical), gix }
+    }
+
+    pub fn gix(&self) -> &gix::Repository {
+        &self.gix
+    }
+
+    /// This worktree's own git folder.
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// Where this clone keeps our files.
+    pub fn state_dir(&self) -> PathBuf {
+        self.common_dir.join("delivery")
+    }
+
+    pub fn workdir(&self) -> Option<&Path> {
+        self.workdir.as_deref()
+    }
+
+    pub fn require_workdir(&self) -> Result<&Path> {
+        self.workdir().ok_or_else(|| {
+            Error::usage(format!("{} has no working tree", self.git_dir.display())).hint("run this in a checkout")
+        })
+    }
+
+    /// The checkout that the other worktrees were added to; for a bare repository, the repository itself.
+    pub fn primary(&self) -> &Path {
+        match (&self.workdir, self.common_dir.parent()) {
+            (Some(workdir), _) if self.git_dir == self.common_dir => workdir,
+            (_, Some(parent)) if self.common_dir.ends_with(".git") => parent,
+            _ => &self.common_dir,
+        }
+    }
+
+    /// Whether both are worktrees of one clone.
+    pub fn is_same_clone(&self, other: &Self) -> bool {
+        self.common_dir == other.common_dir
+    }
+
+    /// A `git` command in this worktree.
+    pub fn git(&self) -> Git {
+        match &self.workdir {
+            Some(workdir) if workdir.join(".git").exists() => Git::at(workdir),
+            Some(workdir) => Git::at(workdir).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", workdir),
+            None => Git::at(&self.git_dir).env("GIT_DIR", &self.git_dir),
+        }
+    }
+
+    /// The last value of `key`, where an empty one counts as unset.
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.gix
+            .config_snapshot()
+            .string(key)
+            .map(|value| value.to_str_lossy().into_owned())
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn config_all(&self, key: &str) -> Vec<String> {
+        let values = self.gix.config_snapshot().plumbing().strings(key).unwrap_or_default();
+        values.iter().map(|value| value.to_str_lossy().into_owned()).collect()
+    }
+
+    pub fn config_bool(&self, key: &str) -> Option<bool> {
+        self.gix.config_snapshot().boolean(key)
+    }
+
+    /// A path from config: `~` is expanded, and a relative one starts at the primary checkout.
+    pub fn config_path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let path = self.gix.config_snapshot().trusted_path(key).context(|| format!("read `{key}` from git config"))?;
+        Ok(path.map(|path| self.primary().join(path)))
+    }
+
+    /// The names in `[section "name"]` headers.
+    pub fn config_subsections(&self, section: &str) -> Vec<String> {
+        let config = self.gix.config_snapshot();
+        let sections = config.plumbing().sections_by_name(section).into_iter().flatten();
+        let mut names: Vec<String> =
+            sections.filter_map(|section| Some(section.header().subsection_name()?.to_string())).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}

@@ -1,0 +1,168 @@
+//! Listing, fetching and pushing: the only code that talks to a remote.
+
+use gix::bstr::ByteSlice;
+
+use super::{Git, RefUpdate, Remote, Repo};
+use crate::base::{Error, Heads, Oid, Result};
+use crate::process::child::Finished;
+
+/// Set while we push code that our own rules have passed, so that our `pre-push` shim does not judge it again.
+pub const OWN_PUSH_MARK: &str = "GIT_DELIVERY_OWN_PUSH";
+
+/// A remote that exists for one command. It has no fetch rules, so a push to it moves no remote-tracking ref.
+const BARE_REMOTE: &str = "git-delivery-store";
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub heads: Heads,
+    /// The branch that the remote's `HEAD` names, if it was asked for.
+    pub head: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    /// Only our own commits; the user's hooks and push settings stay out of it.
+    Records,
+    /// The user's commits too; their `pre-push` hook runs, since LFS uploads from there.
+    Code,
+}
+
+/// What a writer knows after trying to move refs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sent {
+    Landed,
+    /// Every ref was explicitly turned down.
+    Rejected(String),
+    /// Nothing was sent, because the remote cannot take several refs at once.
+    NotAtomic,
+    Unclear(String),
+}
+
+impl Remote {
+    pub fn failure(&self, operation: &str, reason: &str) -> Error {
+        Error::remote(format!(
+            "could not {operation} `{}` ({}): {reason}; nothing was written",
+            self.name, self.address
+        ))
+        .hint(format!("check the connection with `git ls-remote {}`, then run the command again", self.name))
+    }
+
+    /// The command that lists branches, and with `with_head` the remote's `HEAD`, which costs its other refs too.
+    pub fn list_command(&self, repo: &Repo, with_head: bool) -> Git {
+        let scope = if with_head { "--symref" } else { "--heads" };
+        repo.git().args(["ls-remote", scope, "--", &self.source()]).patience(self.patience)
+    }
+
+    pub fn read_listing(&self, finished: &Finished) -> Result<Listing> {
+        if !finished.succeeded() {
+            return Err(self.failure("list the branches of", &Git::complaint(finished)));
+        }
+        let first = finished.stdout.lines().next().and_then(|line| line.to_str().ok()).unwrap_or_default();
+        let head = first.strip_prefix("ref: refs/heads/").and_then(|rest| rest.strip_suffix("\tHEAD"));
+        Ok(Listing { heads: parse_refs(&finished.stdout, "refs/heads/"), head: head.map(str::to_owned) })
+    }
+
+    /// Fetches the objects of `wanted`, each an ID or a full ref, and writes no ref. `known` are commits to build on.
+    pub fn fetch(&self, repo: &Repo, wanted: &[String], known: &[Oid]) -> Result<()> {
+        // A command line is short on Windows, and a missing hint only costs bytes.
+        const MAX_HINTS: usize = 400;
+        let git = if known.is_empty() { repo.git().config("fetch.negotiationAlgorithm", "noop") } else { repo.git() };
+        let hints = known.iter().take(MAX_HINTS).map(|tip| format!("--negotiation-tip={tip}"));
+        self.run_fetch(git.args(["fetch", "--no-filter"]).args(hints), wanted)
+    }
+
+    /// Fetches trees and blobs that a partial clone left out, as git itself does on demand.
+    pub fn fill(&self, repo: &Repo, missing: &[Oid]) -> Result<()> {
+        let git = repo.git().config("fetch.negotiationAlgorithm", "noop").args(["fetch", "--filter=blob:none"]);
+        self.run_fetch(git, &missing.iter().map(Oid::to_string).collect::<Vec<_>>())
+    }
+
+    fn run_fetch(&self, git: Git, wanted: &[String]) -> Result<()> {
+        const ONLY_OBJECTS: [&str; 7] = [
+            "--no-tags",
+            "--no-prune",
+            "--refmap=",
+            "--no-write-fetch-head",
+            "--no-auto-gc",
+            "--no-write-commit-graph",
+            "--recurse-submodules=no",
+        ];
+        // A few large objects arrive with no progress shown, so a fetch may stay silent for longer.
+        let git =
+            git.args(ONLY_OBJECTS).args(["--progress", "--stdin", "--", &self.source()]).patience(self.patience * 4);
+        let finished = git.input(wanted.join("\n") + "\n").finish()?;
+        if finished.succeeded() { Ok(()) } else { Err(self.failure("fetch from", &Git::complaint(&finished))) }
+    }
+
+    /// Applies all of `updates` or none, each only if the branch still has its old tip.
+    pub fn push(&self, repo: &Repo, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
+        let (url, by_name) = self.push_url(repo)?;
+        // Hooks expect the name they know, and `git status` in a task's worktree expects its tracking ref.
+        let by_name = by_name && payload == Payload::Code;
+        let mut git = repo.git().env("LC_ALL", "C").config("push.negotiate", "false");
+        if !by_name {
+            for key in ["url", "pushurl"] {
+                git = git.config(&format!("remote.{BARE_REMOTE}.{key}"), &url);
+            }
+            for key in ["proxy", "proxyAuthMethod", "receivepack", "vcs"] {
+                if let Some(value) = repo.config(&format!("remote.{}.{key}", self.name)) {
+                    git = git.config(&format!("remote.{BARE_REMOTE}.{key}"), value);
+                }
+            }
+        }
+        git = match payload {
+            Payload::Records => {
+                git.config("push.pushOption", "").args(["push", "--no-verify", "--no-signed"]).patience(self.patience)
+            }
+            // A hook that runs a test suite can be silent for minutes.
+            Payload::Code => git.env(OWN_PUSH_MARK, "1").args(["push", "--progress"]).patience(self.patience * 30),
+        };
+        let hex = |id: Option<Oid>| id.map(|id| id.to_string()).unwrap_or_default();
+        let finished = git
+            .args(["--porcelain", "--no-follow-tags", "--no-force-if-includes", "--recurse-submodules=no"])
+            .args((updates.len() > 1).then_some("--atomic"))
+            .args(
+                updates
+                    .iter()
+                    .map(|update| format!("--force-with-lease=refs/heads/{}:{}", update.branch, hex(update.old))),
+            )
+            .args(["--", if by_name { &self.name } else { BARE_REMOTE }])
+            .args(updates.iter().map(|update| format!("{}:refs/heads/{}", hex(update.new), update.branch)))
+            .finish()?;
+        Ok(read_push(&finished, updates.len(), payload))
+    }
+}
+
+/// Reads lines of `<id>\t<ref>`, keeping the refs under `prefix`.
+pub(super) fn parse_refs(listing: &[u8], prefix: &str) -> Heads {
+    fn parse<'a>(line: &'a [u8], prefix: &str) -> Option<(&'a str, Oid)> {
+        let (id, name) = line.split_at(line.find_byte(b'\t')?);
+        Some((name[1..].strip_prefix(prefix.as_bytes())?.to_str().ok()?, Oid::from_hex(id)?))
+    }
+    listing.lines().filter_map(|line| parse(line, prefix)).collect()
+}
+
+/// Decides on porcelain's fixed summaries only. The reasons after them differ between versions and hosts.
+fn read_push(finished: &Finished, refs: usize, payload: Payload) -> Sent {
+    if finished.succeeded() {
+        return Sent::Landed;
+    }
+    let complaint = Git::complaint(finished);
+    let stdout = String::from_utf8_lossy(&finished.stdout);
+    let summaries =
+        stdout.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once('\t')).map(|(_, summary)| summary);
+    let mut rejections: Vec<&str> = summaries
+        .filter(|summary| summary.starts_with("[rejected]") || summary.starts_with("[remote rejected]"))
+        .collect();
+    // When a hook fails, git exits 1 with no line for any ref; a lost connection is 128.
+    let hook_refused =
+        payload == Payload::Code && stdout.is_empty() && finished.code() == Some(1) && !complaint.contains("fatal: ");
+    if rejections.len() == refs || hook_refused {
+        rejections.dedup();
+        Sent::Rejected(format!("{} {complaint}", rejections.join(" ")).trim().to_owned())
+    } else if complaint.contains("does not support --atomic") {
+        Sent::NotAtomic
+    } else {
+        Sent::Unclear(complaint)
+    }
+}

@@ -1,0 +1,61 @@
+//! The worktrees of a clone.
+
+use std::path::PathBuf;
+
+use super::Repo;
+use crate::base::{Oid, Result};
+use crate::process::files;
+
+#[derive(Clone, Debug)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// `None` on an unborn branch.
+    pub head: Option<Oid>,
+    /// `None` when detached.
+    pub branch: Option<String>,
+}
+
+impl Repo {
+    /// Every worktree whose folder exists, the primary one first.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let fields = self.git().args(["worktree", "list", "--porcelain", "-z"]).fields()?;
+        let worktree = |fields: &[String]| {
+            let value = |name: &str| fields.iter().find_map(|field| field.strip_prefix(name));
+            let path = files::canonical(value("worktree ")?.as_ref());
+            // With a separate git folder, git names that folder in place of the primary checkout.
+            let path = if path == self.common_dir() { self.primary().to_owned() } else { path };
+            let head = value("HEAD ").and_then(|head| head.parse::<Oid>().ok()).filter(|head| !head.0.is_null());
+            path.join(".git").exists().then(|| Worktree {
+                path,
+                head,
+                branch: value("branch refs/heads/").map(str::to_owned),
+            })
+        };
+        Ok(fields
+            .split(String::is_empty)
+            .filter(|fields| !fields.iter().any(|field| field == "bare"))
+            .filter_map(worktree)
+            .collect())
+    }
+
+    /// Paths that differ from `HEAD` or are untracked, without ignored ones.
+    pub fn changes(&self) -> Result<Vec<String>> {
+        let status = [
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignore-submodules=none",
+        ];
+        Ok(self.git().args(status).fields()?.into_iter().map(|line| line[3..].to_owned()).collect())
+    }
+
+    /// The paths at which two commits or trees differ.
+    pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
+        self.git()
+            .args(["diff-tree", "-r", "-z", "--name-only", "--no-renames", &old.to_string(), &new.to_string()])
+            .fields()
+    }
+}

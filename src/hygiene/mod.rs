@@ -1,0 +1,1 @@
+//! The rules that commits must pass.

@@ -1,0 +1,229 @@
+//! Changes to the graph's JSON. The result goes through `json::patch`, so the file changes only where its value did.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value, json};
+
+use super::{Id, Key};
+use crate::base::{Error, Result, json, text};
+
+/// A graph file, open for editing. It need not be valid: an edit may be the repair.
+pub struct Document<'a> {
+    bytes: &'a [u8],
+    text: &'a str,
+    original: Value,
+    pub root: Value,
+}
+
+/// What `add` and `edit` do to one task.
+#[derive(Clone, Debug, Default)]
+pub struct TaskEdit {
+    pub id: Option<Id>,
+    /// Fields to replace, or with `None` to remove.
+    pub fields: Vec<(&'static str, Option<Value>)>,
+    /// Entries to take out of the lists `start`, `writes` and `labels`.
+    pub remove: Vec<(&'static str, String)>,
+    /// Entries to put into them.
+    pub append: Vec<(&'static str, String)>,
+    /// The task that completes after this one, or with `Some(None)` no longer any.
+    pub parent: Option<Option<String>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(file: &str, bytes: &'a [u8]) -> Result<Self> {
+        let broken = |reason: String| {
+            Error::invalid(format!("{file} cannot be edited: {reason}"))
+                .hint("see every fault with `git delivery check`")
+        };
+        let text = text::decode(bytes).map_err(broken)?;
+        let root = json::parse(text).map_err(|error| broken(error.to_string()))?;
+        if !root["tasks"].as_array().is_some_and(|tasks| tasks.iter().all(Value::is_object)) {
+            return Err(broken("`tasks` must be a list of objects".to_owned()));
+        }
+        Ok(Self { bytes, text, original: root.clone(), root })
+    }
+
+    /// The file's new content.
+    pub fn finish(self) -> Vec<u8> {
+        let byte_order_mark = &self.bytes[..self.bytes.len() - self.text.len()];
+        [byte_order_mark, json::patch(self.text, &self.original, &self.root).as_bytes()].concat()
+    }
+
+    pub fn tasks(&mut self) -> &mut Vec<Value> {
+        self.root["tasks"].as_array_mut().expect("checked by `parse`")
+    }
+
+    fn ids(&self, lists: &'static [&str]) -> impl Iterator<Item = &str> + Clone {
+        lists
+            .iter()
+            .filter_map(|list| self.root[list].as_array())
+            .flatten()
+            .map(|item| item["id"].as_str().unwrap_or_default())
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        let key = Key::of(name);
+        self.ids(&["tasks"]).position(|id| Key::of(id) == key).ok_or_else(|| {
+            Error::usage(text::unknown("task", name, self.ids(&["tasks"])))
+                .hint("see the tasks with `git delivery list`")
+        })
+    }
+
+    /// `name` as the graph spells it, so that edges read the same as the IDs they name.
+    fn spelling(&self, lists: &'static [&str], name: &str) -> String {
+        self.ids(lists).find(|id| Key::of(id) == Key::of(name)).unwrap_or(name).to_owned()
+    }
+
+    /// Appends a task and returns its ID.
+    pub fn add(&mut self, edit: &TaskEdit) -> Result<String> {
+        let taken: HashSet<Key> = self.ids(&["tasks", "adoptionSlices", "sharedResources"]).map(Key::of).collect();
+        let id = match &edit.id {
+            Some(id) if taken.contains(&id.key()) => {
+                return Err(Error::usage(format!("the ID {id} is taken"))
+                    .hint(format!("leave out --id to get a free one, or run `git delivery edit {id}`")));
+            }
+            Some(id) => id.to_string(),
+            None => self.free_id(edit, &taken),
+        };
+        self.tasks().push(json!({ "id": id }));
+        let index = self.tasks().len() - 1;
+        self.apply(index, edit).map(|()| id)
+    }
+
+    /// Changes the task called `name` and returns its ID.
+    pub fn edit(&mut self, name: &str, edit: &TaskEdit) -> Result<String> {
+        let index = self.position(name)?;
+        if let Some(new) = &edit.id {
+            self.rename(index, new);
+        }
+        self.apply(index, edit)?;
+        Ok(self.tasks()[index]["id"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Continues the numbering of the lane's prefix, or else of the last task.
+    fn free_id(&self, edit: &TaskEdit, taken: &HashSet<Key>) -> String {
+        let lane = edit.fields.iter().find(|(name, _)| *name == "lane").and_then(|(_, lane)| lane.as_ref()?.as_str());
+        let lanes = self.root["lanes"].as_array().into_iter().flatten();
+        let prefix = lanes
+            .filter(|known| known["id"].as_str().map(Key::of) == lane.map(Key::of))
+            .find_map(|lane| lane["prefix"].as_str());
+        let numbered = self.ids(&["tasks"]).filter_map(|id| {
+            let (stem, digits) = id.split_at(id.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            Some((stem, digits.parse::<u32>().ok()?, digits.len()))
+        });
+        let model = numbered
+            .clone()
+            .filter(|(stem, ..)| prefix.is_none_or(|prefix| stem.trim_end_matches(['.', '-', '_']) == prefix))
+            .last();
+        let (stem, width) = match (model, prefix) {
+            (Some((stem, _, width)), _) => (stem.to_owned(), width),
+            (None, Some(prefix)) => (format!("{prefix}.",), 2),
+            (None, None) => ("T-".to_owned(), 1),
+        };
+        let highest =
+            numbered.filter(|(other, ..)| *other == stem).map(|(_, number, _)| u64::from(number)).max().unwrap_or(0);
+        let candidates = (highest + 1..).map(|number| format!("{stem}{number:0width$}"));
+        candidates
+            .into_iter()
+            .find(|id| !taken.contains(&Key::of(id)) && !Key::of(id).is_device_name())
+            .expect("finitely many IDs are taken")
+    }
+
+    fn apply(&mut self, index: usize, edit: &TaskEdit) -> Result<()> {
+        for (name, value) in &edit.fields {
+            let value = value.as_ref().map(|value| match (*name, value.as_str()) {
+                ("lane", Some(lane)) => self.spelling(&["lanes"], lane).into(),
+                ("repo", Some(repo)) => self.spelling(&["repositories"], repo).into(),
+                _ => value.clone(),
+            });
+            set(self.task(index), name, value);
+        }
+        for (list, entry) in &edit.remove {
+            if !remove(self.task(index), list, entry) {
+                return Err(Error::usage(format!("`{entry}` is not in the task's `{list}`"))
+                    .hint("see the task with `git delivery show`"));
+            }
+        }
+        for (list, entry) in &edit.append {
+            let entry =
+                if *list == "start" { self.spelling(&["tasks", "adoptionSlices"], entry) } else { entry.clone() };
+            append(self.task(index), list, entry);
+        }
+        edit.parent.as_ref().map_or(Ok(()), |parent| self.set_parent(index, parent.as_deref()))
+    }
+
+    /// The parent's complete edge is the rule; the child's `parent` field only says which edge to move later.
+    fn set_parent(&mut self, index: usize, parent: Option<&str>) -> Result<()> {
+        let id = self.task(index)["id"].as_str().unwrap_or_default().to_owned();
+        let new = parent.map(|name| self.position(name)).transpose()?;
+        let old = self.root["tasks"][index]["parent"].as_str().and_then(|name| self.position(name).ok());
+        if let Some(old) = old.filter(|old| Some(*old) != new) {
+            remove(self.task(old), "complete", &id);
+        }
+        let parent_id = new.map(|new| {
+            append(self.task(new), "complete", id);
+            self.task(new)["id"].clone()
+        });
+        set(self.task(index), "parent", parent_id);
+        Ok(())
+    }
+
+    fn rename(&mut self, index: usize, new: &Id) {
+        let old = Key::of(self.task(index)["id"].as_str().unwrap_or_default());
+        let follow = |name: Option<&mut Value>| {
+            if let Some(name) = name.filter(|name| name.as_str().is_some_and(|name| Key::of(name) == old)) {
+                *name = new.as_str().into();
+            }
+        };
+        follow(self.task(index).get_mut("id"));
+        follow(self.root.get_mut("adoptionRoot"));
+        for list in ["tasks", "adoptionSlices", "repositories"] {
+            for item in self.root.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                ["parent", "adoptionTask"].into_iter().for_each(|field| follow(item.get_mut(field)));
+                for edges in ["start", "complete"] {
+                    for edge in item.get_mut(edges).and_then(Value::as_array_mut).into_iter().flatten() {
+                        follow(if edge.is_object() { edge.get_mut("task") } else { Some(edge) });
+                    }
+                }
+            }
+        }
+    }
+
+    fn task(&mut self, index: usize) -> &mut Map<String, Value> {
+        self.tasks()[index].as_object_mut().expect("checked by `parse`")
+    }
+}
+
+fn set(task: &mut Map<String, Value>, name: &str, value: Option<Value>) {
+    match value {
+        Some(value) => task.insert(name.to_owned(), value),
+        None => task.shift_remove(name),
+    };
+}
+
+/// Edges match by the task they name, whichever way they are written.
+fn is_same(list: &str, item: &Value, entry: &str) -> bool {
+    let text = item.as_str().or_else(|| item["task"].as_str()).unwrap_or_default();
+    if matches!(list, "start" | "complete") { Key::of(text) == Key::of(entry) } else { text == entry }
+}
+
+fn append(task: &mut Map<String, Value>, list: &str, entry: String) {
+    let value = task.entry(list).or_insert(Value::Null);
+    match value {
+        Value::Array(items) if items.iter().any(|item| is_same(list, item, &entry)) => {}
+        Value::Array(items) => items.push(entry.into()),
+        Value::Null => *value = json!([entry]),
+        single => *single = json!([single.take(), entry]),
+    }
+}
+
+fn remove(task: &mut Map<String, Value>, list: &str, entry: &str) -> bool {
+    let Some(items) = task.get_mut(list).and_then(Value::as_array_mut) else { return false };
+    let before = items.len();
+    items.retain(|item| !is_same(list, item, entry));
+    let removed = items.len() < before;
+    if removed && items.is_empty() {
+        task.shift_remove(list);
+    }
+    removed
+}

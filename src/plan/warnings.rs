@@ -1,0 +1,108 @@
+//! What is legal in a plan and probably a mistake.
+
+use std::collections::BTreeMap;
+
+use super::graph::Event;
+use super::ledger::Status;
+use super::{Graph, Plan, TaskIx};
+use crate::base::text;
+
+impl Plan {
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.stranded();
+        warnings.extend(write_clashes(&self.graph));
+        warnings
+    }
+
+    fn stranded(&self) -> Vec<String> {
+        let mut waiting: BTreeMap<TaskIx, Vec<TaskIx>> = BTreeMap::new();
+        for task in self.graph.indexes().filter(|&task| matches!(self.status(task), None | Some(Status::Delivered))) {
+            let starts = self.open_starts(task).filter(|_| self.status(task).is_none());
+            for edge in starts
+                .chain(self.open_completes(task))
+                .filter(|edge| self.status(edge.task) == Some(Status::Superseded))
+            {
+                waiting.entry(edge.task).or_default().push(task);
+            }
+        }
+        let describe = |(closed, tasks): (TaskIx, Vec<TaskIx>)| {
+            let tasks = text::list(tasks.iter().map(|&task| &self.graph[task].id));
+            format!("{} is superseded and satisfies nothing, but is a prerequisite of {tasks}", self.graph[closed].id)
+        };
+        waiting.into_iter().map(describe).collect()
+    }
+}
+
+/// Pairs of unordered tasks that write the same exact file and declare no common resource.
+fn write_clashes(graph: &Graph) -> Vec<String> {
+    // Each writer is compared with the few before it, which keeps a file that every task writes from costing n².
+    const NEIGHBOURS: usize = 8;
+    let mut writers: BTreeMap<&str, Vec<(TaskIx, Option<u32>)>> = BTreeMap::new();
+    for task in graph.order.iter().filter(|event| !event.is_completion()).map(|event| event.task()) {
+        for write in graph[task].writes.iter().filter(|write| write.is_literal()) {
+            writers.entry(&write.glob).or_default().push((task, write.repo));
+        }
+    }
+    let mut ancestry = Ancestry::new(graph);
+    let mut warnings = Vec::new();
+    for (file, tasks) in writers {
+        for (at, &(later, later_repo)) in tasks.iter().enumerate() {
+            let clash = tasks[..at].iter().rev().take(NEIGHBOURS).find(|&&(earlier, repo)| {
+                let same_file = repo.is_none() || later_repo.is_none() || repo == later_repo;
+                let share = graph[earlier].shared.iter().any(|(a, _)| graph[later].shared.iter().any(|(b, _)| a == b));
+                same_file && !share && ancestry.is_unordered(earlier, later)
+            });
+            warnings.extend(clash.map(|&(earlier, _)| {
+                format!(
+                    "{} and {} both write {file}, with no order between them and no shared resource",
+                    graph[earlier].id, graph[later].id
+                )
+            }));
+        }
+    }
+    warnings
+}
+
+/// Answers whether one task waits for another, within a number of steps that is linear in the graph.
+struct Ancestry<'a> {
+    graph: &'a Graph,
+    position: Vec<usize>,
+    visited_in: Vec<usize>,
+    search: usize,
+    steps_left: usize,
+}
+
+impl<'a> Ancestry<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        let mut position = vec![0; graph.order.len()];
+        graph.order.iter().enumerate().for_each(|(at, event)| position[event.index()] = at);
+        Self {
+            graph,
+            visited_in: vec![0; position.len()],
+            steps_left: 2_000_000 + 50 * position.len(),
+            position,
+            search: 0,
+        }
+    }
+
+    /// True only if the search finished: a warning is not worth a guess.
+    fn is_unordered(&mut self, earlier: TaskIx, later: TaskIx) -> bool {
+        self.search += 1;
+        let goal = Event::delivered(earlier);
+        let mut stack = vec![Event::delivered(later)];
+        while let Some(event) = stack.pop() {
+            if event == goal || self.steps_left == 0 {
+                return false;
+            }
+            for need in
+                self.graph.needs(event).filter(|need| self.position[need.index()] >= self.position[goal.index()])
+            {
+                self.steps_left = self.steps_left.saturating_sub(1);
+                if std::mem::replace(&mut self.visited_in[need.index()], self.search) != self.search {
+                    stack.push(need);
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,47 @@
+//! File locks, which the system frees when their holder dies.
+
+use std::fs::{File, OpenOptions};
+use std::path::Path;
+
+use fs4::{FileExt, TryLockError};
+
+use super::files;
+use crate::base::{Context, Result};
+
+/// Held until dropped. The file is never removed: a waiter would then lock a file that nobody else can see.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    pub fn acquire(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        FileExt::lock(&file).context(|| format!("lock {}", path.display()))?;
+        Ok(Self(file))
+    }
+
+    /// `None` if another holder has it.
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        match FileExt::try_lock(&file) {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context(|| format!("lock {}", path.display())),
+        }
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that another thread has just forked still shares the descriptor.
+        let _ = FileExt::unlock(&self.0);
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    files::with_parents(path, || OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path))
+        .context(|| format!("open {}", path.display()))
+}

@@ -1,0 +1,1 @@
+//! The build slot: one heavy build at a time.

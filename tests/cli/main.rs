@@ -1,0 +1,13 @@
+//! The real binary against real git. One test program, so that it links once.
+
+mod support;
+
+mod claims;
+mod fleet;
+mod forge;
+mod life;
+mod manual;
+mod proof;
+mod queue;
+mod views;
+mod workstation;

@@ -1,0 +1,253 @@
+//! Scratch repositories in a cleared environment.
+
+mod daemon;
+mod outcome;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use assert_fs::TempDir;
+pub use daemon::Daemon;
+pub use outcome::Outcome;
+use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_git-delivery");
+
+/// Where the store is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    Embedded,
+    Path,
+    Daemon,
+}
+
+pub const TRANSPORTS: [Transport; 3] = [Transport::Embedded, Transport::Path, Transport::Daemon];
+
+/// A temporary folder with its own home and git config.
+pub struct World {
+    // Before `dir`, so that the daemon stops before its folder goes.
+    daemon: std::sync::OnceLock<Daemon>,
+    dir: TempDir,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let world = Self { daemon: std::sync::OnceLock::new(), dir: TempDir::new().unwrap() };
+        let config = "[user]\nname = Maintainer\nemail = maintainer@example.com\n[init]\ndefaultBranch = main\n\
+                      [protocol]\nversion = 0\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+        world.folder("home").write(".gitconfig", config);
+        world
+    }
+
+    pub fn path(&self) -> PathBuf {
+        dunce::canonicalize(self.dir.path()).unwrap()
+    }
+
+    /// A folder to run commands in, made if it is missing.
+    pub fn folder(&self, name: &str) -> Dir {
+        let path = self.path().join(name);
+        fs::create_dir_all(&path).unwrap();
+        Dir { path, home: self.path().join("home"), env: Vec::new() }
+    }
+
+    /// A new repository with one commit on `main`.
+    pub fn repo(&self, name: &str) -> Dir {
+        let repo = self.folder(name);
+        repo.git(&["init", "-q", "--template="]);
+        repo.write("README.md", "A project.\n").commit("Start");
+        repo
+    }
+
+    /// Makes the bare repository `<name>.git` and returns its URL.
+    pub fn bare(&self, name: &str, transport: Transport) -> String {
+        let bare = self.folder(&format!("{name}.git"));
+        bare.git(&["init", "-q", "--bare", "--template="]);
+        match transport {
+            Transport::Daemon => {
+                self.daemon.get_or_init(|| Daemon::serve(&self.folder(""))).url(&format!("{name}.git"))
+            }
+            _ => bare.path.display().to_string(),
+        }
+    }
+
+    /// The checkout `app`, with `graph` merged. Unless embedded, its remote is `origin.git`.
+    pub fn project(&self, transport: Transport, graph: &Value) -> Dir {
+        let repo = self.repo("app");
+        if transport != Transport::Embedded {
+            repo.git(&["remote", "add", "origin", &self.bare("origin", transport)]);
+        }
+        repo.write_json(".delivery/graph.json", graph).publish("Add the plan");
+        repo
+    }
+
+    /// Another place to work on the store of `repo`: a clone, or with no remote a worktree.
+    pub fn peer(&self, repo: &Dir, name: &str) -> Dir {
+        let peer = self.folder(name);
+        let path = peer.path.to_str().unwrap();
+        match repo.remote_url() {
+            Some(url) => repo.git(&["clone", "-q", "--template=", "--no-local", &url, path]),
+            None => repo.git(&["worktree", "add", "-q", "--detach", path]),
+        };
+        peer
+    }
+
+    /// The repository that holds the branches of [`World::project`].
+    pub fn store(&self) -> Dir {
+        self.folder(if self.path().join("origin.git").exists() { "origin.git" } else { "app" })
+    }
+}
+
+/// A graph of `tasks`, each `"ID"` or `"ID:prerequisite,prerequisite"`.
+pub fn graph(tasks: &[&str]) -> Value {
+    let task = |spec: &&str| {
+        let (id, after) = spec.split_once(':').unwrap_or((spec, ""));
+        json!({"id": id, "title": format!("Task {id}"), "start": after.split_terminator(',').collect::<Vec<_>>()})
+    };
+    json!({
+        "schemaVersion": 1,
+        "repositories": [{"id": "App"}],
+        "sharedResources": [{"id": "RES-staging"}],
+        "tasks": tasks.iter().map(task).collect::<Vec<_>>(),
+    })
+}
+
+/// A folder in a [`World`], with the environment that commands get there.
+#[derive(Clone)]
+pub struct Dir {
+    pub path: PathBuf,
+    home: PathBuf,
+    env: Vec<(String, String)>,
+}
+
+impl Dir {
+    pub fn with_env(&self, name: &str, value: &str) -> Self {
+        let mut dir = self.clone();
+        dir.env.push((name.to_owned(), value.to_owned()));
+        dir
+    }
+
+    pub fn worker(&self, name: &str) -> Self {
+        self.with_env("GIT_DELIVERY_WORKER", name)
+    }
+
+    /// With the clock fixed at an RFC 3339 time.
+    pub fn at(&self, time: &str) -> Self {
+        self.with_env("GIT_DELIVERY_NOW", time)
+    }
+
+    /// The same environment in another folder.
+    pub fn cd(&self, path: impl AsRef<Path>) -> Self {
+        Self { path: self.path.join(path), ..self.clone() }
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let inherited = std::env::var_os("PATH").unwrap();
+        let ours = Path::new(BINARY).parent().unwrap().to_owned();
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.path)
+            .env_clear()
+            .envs(["SYSTEMROOT", "TEMP", "TMP"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .env("PATH", std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&inherited))).unwrap())
+            .env("HOME", &self.home)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_CEILING_DIRECTORIES", self.home.parent().unwrap())
+            .env("GIT_DELIVERY_SLOT_DIR", self.home.join("slots"))
+            .envs(self.env.iter().map(|(name, value)| (name, value)))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    /// Starts `git delivery` without waiting for it; [`Outcome::wait`] ends that.
+    pub fn spawn(&self, args: &[&str]) -> std::process::Child {
+        self.command(BINARY).args(args).spawn().unwrap()
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        Outcome::wait(self.spawn(args))
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: &str) -> Outcome {
+        let mut child = self.command(BINARY).args(args).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        Outcome::wait(child)
+    }
+
+    /// Runs a command that must succeed, under `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.run(&[&["--json"], args].concat()).code(0).json()
+    }
+
+    pub fn try_git(&self, args: &[&str]) -> Outcome {
+        Outcome::wait(self.command("git").args(args).spawn().unwrap())
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        self.try_git(args).code(0).stdout.trim_end().to_owned()
+    }
+
+    /// The commit that `revision` names, if any.
+    pub fn rev(&self, revision: &str) -> Option<String> {
+        Some(self.try_git(&["rev-parse", "-q", "--verify", revision]).stdout.trim().to_owned())
+            .filter(|id| !id.is_empty())
+    }
+
+    pub fn remote_url(&self) -> Option<String> {
+        Some(self.try_git(&["config", "remote.origin.url"]).stdout.trim().to_owned()).filter(|url| !url.is_empty())
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn write_json(&self, path: &str, value: &Value) -> &Self {
+        self.write(path, format!("{value:#}\n"))
+    }
+
+    /// Writes an executable `sh` script.
+    pub fn script(&self, path: &str, body: &str) -> &Self {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        #[cfg(unix)]
+        fs::set_permissions(self.path.join(path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path.join(path)).unwrap()
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.path.join(path).exists()
+    }
+
+    /// Commits everything, past any hooks, and returns the commit.
+    #[track_caller]
+    pub fn commit(&self, message: &str) -> String {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--no-verify", "--allow-empty", "-m", message]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// Commits everything and gets it onto the store's `main`.
+    #[track_caller]
+    pub fn publish(&self, message: &str) {
+        self.commit(message);
+        if self.remote_url().is_some()
+            && self.try_git(&["push", "-q", "--no-verify", "origin", "HEAD:refs/heads/main"]).status != Some(0)
+        {
+            self.git(&["pull", "-q", "--rebase", "origin", "main"]);
+            self.git(&["push", "-q", "--no-verify", "origin", "HEAD:refs/heads/main"]);
+        }
+    }
+}
