@@ -1,1 +1,23 @@
-//! The rules that commits must pass.
+//! The one rule set for commits, shared by the hooks, `hygiene`, `submit` and `merge`.
+//!
+//! Hooks run on every commit, so nothing here compiles a regular expression, and commits are read in this process.
+
+mod attribution;
+mod changes;
+mod commits;
+mod files;
+mod gitleaks;
+mod message;
+mod normalize;
+mod patterns;
+mod report;
+mod secrets;
+mod text_files;
+
+pub use attribution::author_fault;
+pub use commits::{Range, check_commits, check_outgoing};
+pub use files::check_staged;
+pub use message::{check_author, check_draft};
+pub use normalize::{Normalized, Rewrite, normalize, rewrite};
+pub use report::{Finding, Report, Rule, refusal};
+pub use secrets::{check_text, mask_secrets};

@@ -1,0 +1,116 @@
+//! Checking commits that exist.
+
+use std::collections::HashMap;
+
+use gix::bstr::ByteSlice;
+
+use super::changes::Changes;
+use super::files::FileRules;
+use super::message::{author_finding, message_findings};
+use super::report::Report;
+use crate::base::{Context, Error, Oid, Result};
+use crate::git::{Person, Repo};
+use crate::plan::Policy;
+
+/// The commits that `tips` reach and `known` do not. A known commit that this clone lacks is passed over.
+#[derive(Clone, Debug, Default)]
+pub struct Range {
+    pub tips: Vec<Oid>,
+    pub known: Vec<Oid>,
+}
+
+/// A commit with its parents.
+pub(super) type Link = (Oid, Vec<Oid>);
+
+impl Range {
+    pub fn new(tip: Oid, known: impl IntoIterator<Item = Oid>) -> Self {
+        Self { tips: vec![tip], known: known.into_iter().collect() }
+    }
+
+    /// Reads a range as `git log` does.
+    pub fn parse(repo: &Repo, revisions: &str) -> Result<Self> {
+        let unknown = || {
+            Error::usage(format!("`{revisions}` is not a range of commits here"))
+                .hint("give one like `origin/main..HEAD`; a shallow clone may need `git fetch --unshallow`")
+        };
+        if revisions.starts_with('-') {
+            return Err(unknown());
+        }
+        let listing = repo.git().args(["rev-parse", revisions, "--"]).text().map_err(|_| unknown())?;
+        let mut range = Self::default();
+        for line in listing.lines().filter(|line| *line != "--") {
+            let (side, id) = line.strip_prefix('^').map_or((&mut range.tips, line), |id| (&mut range.known, id));
+            side.push(id.parse().ok().and_then(|id| Self::peel(repo, id)).ok_or_else(unknown)?);
+        }
+        Ok(range)
+    }
+
+    /// The commit that `id` is or tags, if this clone has one.
+    pub fn peel(repo: &Repo, id: Oid) -> Option<Oid> {
+        Some(Oid(repo.gix().find_object(id.0).ok()?.peel_to_commit().ok()?.id))
+    }
+
+    /// Its commits, each after its parents.
+    pub(super) fn commits(&self, repo: &Repo) -> Result<Vec<Link>> {
+        let action = || "list the new commits";
+        let known = self.known.iter().filter(|id| repo.has(**id)).map(|id| id.0);
+        let history = unreplaced(repo);
+        let walk = history.rev_walk(self.tips.iter().map(|id| id.0)).with_hidden(known).all().context(action)?;
+        let link = |info: gix::revision::walk::Info<'_>| (Oid(info.id), info.parent_ids.into_iter().map(Oid).collect());
+        let mut left: HashMap<Oid, Vec<Oid>> = walk.map(|info| info.map(link).context(action)).collect::<Result<_>>()?;
+        let (mut ordered, mut stack) = (Vec::new(), self.tips.clone());
+        while let Some(&id) = stack.last() {
+            match left.get(&id).and_then(|parents| parents.iter().find(|parent| left.contains_key(parent))) {
+                Some(parent) => stack.push(*parent),
+                None => ordered.extend(stack.pop().and_then(|id| left.remove_entry(&id))),
+            }
+        }
+        Ok(ordered)
+    }
+}
+
+/// Sees commits as a push sends them, whatever `git replace` says.
+pub(super) fn unreplaced(repo: &Repo) -> gix::Repository {
+    let mut history = repo.gix().clone();
+    history.objects.ignore_replacements = true;
+    history
+}
+
+pub(super) fn person(signature: gix::actor::SignatureRef<'_>) -> Person {
+    Person { name: signature.name.to_str_lossy().into_owned(), email: signature.email.to_str_lossy().into_owned() }
+}
+
+/// Checks each commit of `range` against the built-in rules. Starts no process.
+pub fn check_commits(repo: &Repo, range: &Range, policy: &Policy) -> Result<Report> {
+    check_each(repo, &range.commits(repo)?, policy)
+}
+
+/// As [`check_commits`], and with gitleaks as the policy asks: for commits that are about to leave this machine.
+pub fn check_outgoing(repo: &Repo, range: &Range, policy: &Policy) -> Result<Report> {
+    let commits = range.commits(repo)?;
+    let mut report = check_each(repo, &commits, policy)?;
+    super::gitleaks::scan(repo, &range.tips, &commits, &policy.hygiene, &mut report)?;
+    Ok(report)
+}
+
+fn check_each(repo: &Repo, commits: &[Link], policy: &Policy) -> Result<Report> {
+    let (rules, history) = (&policy.hygiene, unreplaced(repo));
+    let files = FileRules::new(repo, rules);
+    let mut report = Report { commits: commits.len(), ..Report::default() };
+    for (id, _) in commits {
+        let action = || format!("read commit {id}");
+        let object = history.find_commit(id.0).context(action)?;
+        let commit = object.decode().context(action)?;
+        let parent_tree = |parent| {
+            history.find_commit(parent).ok().and_then(|parent| Some(Oid(parent.tree_id().ok()?.detach()))).ok_or_else(|| {
+                Error::usage(format!("cannot tell what commit {} changes: this clone lacks its parent", id.short()))
+                    .hint("fetch the history with `git fetch --unshallow`")
+            })
+        };
+        let (tree, parents) = (Oid(commit.tree()), commit.parents().map(parent_tree).collect::<Result<Vec<_>>>()?);
+        report.add(rules, Some(*id), author_finding(&person(commit.author().context(action)?), policy));
+        report.add(rules, Some(*id), message_findings(commit.message, rules));
+        report.add(rules, Some(*id), files.check(&Changes::between(repo, &parents, tree)?, || Ok(tree))?);
+    }
+    Ok(report)
+}

@@ -1,0 +1,141 @@
+//! The rules for files: forbidden paths, NUL bytes, secrets and size.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use gix::bstr::ByteSlice;
+
+use super::changes::{Change, Changes, read_blob};
+use super::patterns::Patterns;
+use super::report::{Finding, Report, Rule};
+use super::{secrets, text_files};
+use crate::base::{Error, Oid, Result, text};
+use crate::git::{Git, Repo};
+use crate::plan::Policy;
+use crate::plan::policy::hygiene::Hygiene;
+
+/// Local settings, and the state that agents keep while they run.
+const FORBIDDEN: [&str; 13] = [
+    ".env",
+    ".env.*",
+    "!.env*.example",
+    "!.env*.sample",
+    "!.env*.template",
+    "!.env*.dist",
+    "!.env.defaults",
+    "!.env.test",
+    "**/.claude/settings.local.json",
+    "**/.claude/worktrees/",
+    ".aider.chat.history.md",
+    ".aider.input.history",
+    ".aider.tags.cache*",
+];
+
+/// Checks the index that is about to be committed, which a hook's environment names.
+pub fn check_staged(repo: &Repo, policy: &Policy) -> Result<Report> {
+    let tree = || Git::inherited().arg("write-tree").text()?.parse().map_err(Error::io);
+    let findings = FileRules::new(repo, &policy.hygiene).check(&Changes::staged(repo)?, tree)?;
+    let mut report = Report::default();
+    report.add(&policy.hygiene, None, findings);
+    Ok(report)
+}
+
+pub(super) struct FileRules<'a> {
+    repo: &'a Repo,
+    rules: &'a Hygiene,
+    forbidden: Patterns,
+    may_hold_secrets: Patterns,
+}
+
+impl<'a> FileRules<'a> {
+    pub fn new(repo: &'a Repo, rules: &'a Hygiene) -> Self {
+        let forbidden = Patterns::new(FORBIDDEN.into_iter().chain(rules.forbidden_paths.iter().map(String::as_str)));
+        Self { repo, rules, forbidden, may_hold_secrets: Self::secret_paths(rules) }
+    }
+
+    pub fn secret_paths(rules: &Hygiene) -> Patterns {
+        Patterns::new(rules.allow_secrets_in.iter().map(String::as_str))
+    }
+
+    /// Only what `changes` bring in counts: a fault that a file already had is not this commit's.
+    pub fn check(&self, changes: &Changes, tree: impl FnOnce() -> Result<Oid>) -> Result<Vec<Finding>> {
+        let tree = LazyCell::new(tree);
+        let deleted: HashSet<Oid> = changes.deleted.iter().copied().collect();
+        let moved_secrets = LazyCell::new(|| self.secrets_in(&changes.deleted));
+        let (mut findings, mut files, mut bytes) = (Vec::new(), 0, 0);
+        for change in &changes.written {
+            let path = change.path.as_bstr();
+            if let Some(pattern) = self.forbidden.matching(path) {
+                let quoted = text::shell_quote(&path.to_str_lossy()).into_owned();
+                let fix = format!("take it out with `git rm --cached -- {quoted}` and list it in .gitignore");
+                findings.push(Finding::new(Rule::Paths, path, format!("a path that `{pattern}` forbids"), fix));
+            }
+            if deleted.contains(&change.blob) {
+                continue;
+            }
+            let content = read_blob(self.repo, change.blob)?;
+            (files, bytes) = (files + 1, bytes + content.len() as u64);
+            if let Some(finding) = self.nul_bytes(change, &content)
+                && !text_files::is_declared_binary(self.repo, (*tree).clone()?, path)?
+            {
+                findings.push(finding);
+            }
+            let content = searchable(content);
+            let mut found = secrets::find(&content);
+            if !found.is_empty() && self.may_hold_secrets.matching(path).is_none() {
+                let old = self.secrets_in(&change.before);
+                found.retain(|secret| !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint));
+                findings.extend(secrets::findings(&content, &found, &path.to_str_lossy(), self.rules));
+            }
+        }
+        findings.extend(self.size(files, bytes));
+        Ok(findings)
+    }
+
+    /// What a partial clone lacks is passed over, since a hook must not fetch it.
+    fn old_contents(&self, blobs: &'a [Oid]) -> impl Iterator<Item = Vec<u8>> {
+        blobs.iter().filter_map(|blob| self.repo.blob(*blob).ok())
+    }
+
+    fn secrets_in(&self, blobs: &[Oid]) -> HashSet<String> {
+        let found = self.old_contents(blobs).flat_map(|content| secrets::find(&searchable(content)));
+        found.map(|secret| secret.fingerprint).collect()
+    }
+
+    fn nul_bytes(&self, change: &Change, content: &[u8]) -> Option<Finding> {
+        let path = change.path.as_bstr();
+        let first = memchr::memchr(0, content).filter(|_| Rule::NulBytes.is_on(self.rules))?;
+        if !text_files::seems_text(path, content) || self.old_contents(&change.before).any(|old| old.contains(&0)) {
+            return None;
+        }
+        let exception = "or mark the file `binary` in .gitattributes";
+        Some(if text_files::is_utf16(content) {
+            let message = "a text file that is full of NUL bytes because it was saved as UTF-16";
+            Finding::new(Rule::NulBytes, path, message, format!("save it as UTF-8, {exception}"))
+        } else {
+            Finding::new(Rule::NulBytes, path, "a NUL byte in a text file", format!("remove or escape it, {exception}"))
+                .on_line(1 + memchr::memchr_iter(b'\n', &content[..first]).count())
+        })
+    }
+
+    fn size(&self, files: usize, bytes: u64) -> Option<Finding> {
+        let Hygiene { max_files, max_bytes, .. } = *self.rules;
+        let (message, key) = if files > max_files {
+            (format!("{files} files, more than {max_files},"), "maxFiles")
+        } else if bytes > max_bytes {
+            (format!("{bytes} bytes, more than {max_bytes},"), "maxBytes")
+        } else {
+            return None;
+        };
+        let fix = format!("split it up, leave out what is generated, or raise `hygiene.{key}`");
+        Some(Finding::new(Rule::Size, "commit", format!("{message} added or changed"), fix))
+    }
+}
+
+/// Secrets are ASCII, so UTF-16 text shows them once its NUL bytes are gone.
+fn searchable(mut content: Vec<u8>) -> Vec<u8> {
+    if text_files::is_utf16(&content) {
+        content.retain(|byte| *byte != 0);
+    }
+    content
+}
