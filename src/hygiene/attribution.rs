@@ -36,8 +36,20 @@ const TRAILERS: [&str; 8] = [
 
 /// What may follow "Generated with", as whole words.
 const AGENTS: [&str; 14] = [
-    "claude", "codex", "chatgpt", "cursor", "copilot", "aider", "amp", "opencode", "gemini", "devin", "jules",
-    "windsurf", "openhands", "crush",
+    "claude",
+    "codex",
+    "chatgpt",
+    "cursor",
+    "copilot",
+    "aider",
+    "amp",
+    "opencode",
+    "gemini",
+    "devin",
+    "jules",
+    "windsurf",
+    "openhands",
+    "crush",
 ];
 /// The other words of those products' names.
 const NAME_PARTS: [&str; 11] =
@@ -96,7 +108,8 @@ fn from_first_word(text: &str) -> &str {
 fn trailer<'a>(line: &'a str, rules: &Hygiene) -> Option<&'a str> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end();
-    if !key.starts_with(|c: char| c.is_ascii_alphabetic()) || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    if !key.starts_with(|c: char| c.is_ascii_alphabetic())
+        || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     {
         return None;
     }

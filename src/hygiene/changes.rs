@@ -53,14 +53,18 @@ impl Changes {
     /// What the index being committed changes. Git is asked, since it skips unchanged folders and reads every format.
     pub fn staged(repo: &Repo) -> Result<Self> {
         let merged = crate::process::files::read(&repo.git_dir().join("MERGE_HEAD"))?.unwrap_or_default();
-        let parents: Vec<Oid> = repo.ref_target("HEAD").into_iter().chain(merged.lines().filter_map(Oid::from_hex)).collect();
+        let parents: Vec<Oid> =
+            repo.ref_target("HEAD").into_iter().chain(merged.lines().filter_map(Oid::from_hex)).collect();
         Self::against_each(repo, &parents, |parent| {
             let diff = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--ita-invisible-in-index"];
             let listing = Git::inherited().args(diff).args([&parent.to_string(), "--"]).bytes()?;
             let (mut fields, mut changes) = (listing.split_str("\0"), Self::default());
             while let Some((status, path)) = fields.next().zip(fields.next()) {
                 let [old_mode, new_mode, old, new, _] = status[1..].split_str(" ").collect::<Vec<_>>()[..] else {
-                    return Err(Error::io(format!("could not read git's list of staged files at `{}`", status.as_bstr())));
+                    return Err(Error::io(format!(
+                        "could not read git's list of staged files at `{}`",
+                        status.as_bstr()
+                    )));
                 };
                 let file = |mode: &[u8], id| Oid::from_hex(id).filter(|id| mode != b"160000" && !id.0.is_null());
                 changes.add(path.into(), file(old_mode, old), file(new_mode, new));
@@ -82,8 +86,11 @@ impl Changes {
         let mut changes = compare(parents.first().copied().unwrap_or_else(|| repo.empty_tree()))?;
         for parent in parents.iter().skip(1) {
             let other = compare(*parent)?;
-            let mut before: HashMap<_, _> = other.written.into_iter().map(|change| (change.path, change.before)).collect();
-            changes.written.retain_mut(|change| before.remove(&change.path).map(|old| change.before.extend(old)).is_some());
+            let mut before: HashMap<_, _> =
+                other.written.into_iter().map(|change| (change.path, change.before)).collect();
+            changes
+                .written
+                .retain_mut(|change| before.remove(&change.path).map(|old| change.before.extend(old)).is_some());
             changes.deleted.extend(other.deleted);
         }
         Ok(changes)

@@ -57,7 +57,8 @@ impl Range {
         let history = unreplaced(repo);
         let walk = history.rev_walk(self.tips.iter().map(|id| id.0)).with_hidden(known).all().context(action)?;
         let link = |info: gix::revision::walk::Info<'_>| (Oid(info.id), info.parent_ids.into_iter().map(Oid).collect());
-        let mut left: HashMap<Oid, Vec<Oid>> = walk.map(|info| info.map(link).context(action)).collect::<Result<_>>()?;
+        let mut left: HashMap<Oid, Vec<Oid>> =
+            walk.map(|info| info.map(link).context(action)).collect::<Result<_>>()?;
         let (mut ordered, mut stack) = (Vec::new(), self.tips.clone());
         while let Some(&id) = stack.last() {
             match left.get(&id).and_then(|parents| parents.iter().find(|parent| left.contains_key(parent))) {
@@ -102,10 +103,12 @@ fn check_each(repo: &Repo, commits: &[Link], policy: &Policy) -> Result<Report> 
         let object = history.find_commit(id.0).context(action)?;
         let commit = object.decode().context(action)?;
         let parent_tree = |parent| {
-            history.find_commit(parent).ok().and_then(|parent| Some(Oid(parent.tree_id().ok()?.detach()))).ok_or_else(|| {
-                Error::usage(format!("cannot tell what commit {} changes: this clone lacks its parent", id.short()))
-                    .hint("fetch the history with `git fetch --unshallow`")
-            })
+            history.find_commit(parent).ok().and_then(|parent| Some(Oid(parent.tree_id().ok()?.detach()))).ok_or_else(
+                || {
+                    Error::usage(format!("cannot tell what commit {} changes: this clone lacks its parent", id.short()))
+                        .hint("fetch the history with `git fetch --unshallow`")
+                },
+            )
         };
         let (tree, parents) = (Oid(commit.tree()), commit.parents().map(parent_tree).collect::<Result<Vec<_>>>()?);
         report.add(rules, Some(*id), author_finding(&person(commit.author().context(action)?), policy));

@@ -84,7 +84,9 @@ impl<'a> FileRules<'a> {
             let mut found = secrets::find(&content);
             if !found.is_empty() && self.may_hold_secrets.matching(path).is_none() {
                 let old = self.secrets_in(&change.before);
-                found.retain(|secret| !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint));
+                found.retain(|secret| {
+                    !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint)
+                });
                 findings.extend(secrets::findings(&content, &found, &path.to_str_lossy(), self.rules));
             }
         }

@@ -77,7 +77,13 @@ fn run(repo: &Repo, revisions: &str) -> Result<Option<Vec<Leak>>> {
             command.env_remove(name);
         }
         // With leaks as exit 0, any other code is a failure to scan.
-        command.args([verb, "--no-banner", "--exit-code=0", "--report-format=json", &format!("--log-opts={revisions}")]);
+        command.args([
+            verb,
+            "--no-banner",
+            "--exit-code=0",
+            "--report-format=json",
+            &format!("--log-opts={revisions}"),
+        ]);
         let finished = match child::capture(command.arg("--report-path").arg(&report), None, None) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             finished => finished.context(|| "run gitleaks")?,

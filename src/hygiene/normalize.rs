@@ -44,7 +44,8 @@ pub struct Rewrite {
 /// No tree changes, so a worktree that has the branch checked out keeps its index and its edits.
 pub fn normalize(repo: &Repo, branch: &str, known: &[Oid], policy: &Policy, dry_run: bool) -> Result<Normalized> {
     let name = format!("refs/heads/{branch}");
-    let tip = repo.ref_target(&name).ok_or_else(|| Error::usage(format!("there is no commit on a branch `{branch}`")))?;
+    let tip =
+        repo.ref_target(&name).ok_or_else(|| Error::usage(format!("there is no commit on a branch `{branch}`")))?;
     let mut done = convert(repo, &Range::new(tip, known.iter().copied()), policy, dry_run)?;
     if !dry_run && done.new != tip {
         let backup = format!("refs/delivery-backup/{}/{branch}", tip.short());
@@ -76,7 +77,8 @@ fn convert(repo: &Repo, range: &Range, policy: &Policy, dry_run: bool) -> Result
         // A colleague that the policy lists keeps the credit.
         let former_author = Some(person(author)).filter(|author| *author != maintainer && !is_listed(author, rules));
         let (message, removed) = clean(old.message, rules);
-        let parents: Vec<String> = old.parents().map(|parent| copies.get(&parent).unwrap_or(&parent).to_string()).collect();
+        let parents: Vec<String> =
+            old.parents().map(|parent| copies.get(&parent).unwrap_or(&parent).to_string()).collect();
         let signed = |time: &str| BString::from(format!("{maintainer} {time}"));
         let (new_author, new_committer) = (signed(author.time), signed(committer.time));
         let is_agents = is_agent(&person(committer)) && !is_listed(&person(committer), rules);
@@ -96,7 +98,8 @@ fn convert(repo: &Repo, range: &Range, policy: &Policy, dry_run: bool) -> Result
         let lost_signature = new.extra_headers.len() < old.extra_headers.len();
         let mut bytes = Vec::new();
         gix::objs::WriteTo::write_to(&new, &mut bytes).context(action)?;
-        let copy = gix::objs::compute_hash(repo.gix().object_hash(), gix::objs::Kind::Commit, &bytes).context(action)?;
+        let copy =
+            gix::objs::compute_hash(repo.gix().object_hash(), gix::objs::Kind::Commit, &bytes).context(action)?;
         if !dry_run {
             repo.gix().write_object(&new).context(action)?;
         }

@@ -9,7 +9,12 @@ pub(super) struct Patterns(Vec<Pattern>);
 
 impl Patterns {
     pub fn new<'a>(lines: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(lines.into_iter().filter_map(|line| Pattern::from_bytes(line.trim().trim_start_matches("./").as_bytes())).collect())
+        Self(
+            lines
+                .into_iter()
+                .filter_map(|line| Pattern::from_bytes(line.trim().trim_start_matches("./").as_bytes()))
+                .collect(),
+        )
     }
 
     /// The last pattern that matches `path` or a folder above it, unless that one starts with `!`.

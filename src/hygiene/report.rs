@@ -50,7 +50,12 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(rule: Rule, place: impl fmt::Display, message: impl fmt::Display, fix: impl fmt::Display) -> Self {
+    pub(super) fn new(
+        rule: Rule,
+        place: impl fmt::Display,
+        message: impl fmt::Display,
+        fix: impl fmt::Display,
+    ) -> Self {
         // A path or an author's name can hold a secret too.
         let [place, message, fix] =
             [place.to_string(), message.to_string(), fix.to_string()].map(|text| super::mask_secrets(&text));

@@ -104,7 +104,8 @@ fn private_key(text: &[u8]) -> Option<usize> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
     // Room for headers such as `DEK-Info`, and for a string literal's quotes and escapes.
     let mut runs = text[body..end.min(body + 300)].split(|byte| !is_base64(byte));
-    let is_key = |run: &[u8]| run.len() >= 40 && run.iter().any(u8::is_ascii_digit) && run.iter().any(u8::is_ascii_uppercase);
+    let is_key =
+        |run: &[u8]| run.len() >= 40 && run.iter().any(u8::is_ascii_digit) && run.iter().any(u8::is_ascii_uppercase);
     runs.any(is_key).then_some(end)
 }
 

@@ -19,7 +19,10 @@ const BINARY_EXTENSIONS: &str = "a bin bmp dat db gif ico jpeg jpg pdf png tar w
 /// Whether `content` starts with a UTF-16 byte order mark, or is ASCII in 16-bit units.
 pub(super) fn is_utf16(content: &[u8]) -> bool {
     let is_ascii = |low: usize| {
-        content.chunks_exact(2).take(256).all(|unit| unit[1 - low] == 0 && unit[low].is_ascii() && is_text_byte(unit[low]))
+        content
+            .chunks_exact(2)
+            .take(256)
+            .all(|unit| unit[1 - low] == 0 && unit[low].is_ascii() && is_text_byte(unit[low]))
     };
     matches!(content, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) || (content.len() >= 4 && (is_ascii(0) || is_ascii(1)))
 }

@@ -1,3 +1,10 @@
 //! Commands that guard this machine.
 
-super::commands::commands! {}
+mod slot;
+
+pub use slot::render_slot_status;
+
+super::commands::commands! {
+    /// Run heavy builds one at a time
+    BuildSlot(slot::BuildSlot),
+}

@@ -1,1 +1,4 @@
-//! Tests of workstation.
+//! Hygiene, hooks and the build slot.
+
+#[cfg(unix)]
+mod slot;
