@@ -1,1 +1,174 @@
-//! Schedule analysis.
+//! How much work is left, what bounds it, and how many workers it can use. All lengths are in size units.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::graph::Event;
+use super::ledger::Status;
+use super::{Plan, TaskIx};
+
+/// The events of a plan that are still to come.
+///
+/// Whatever is accepted, out of scope or superseded takes no time and holds nothing up.
+pub struct Schedule<'a> {
+    plan: &'a Plan,
+    /// Each after all that it needs.
+    pending: Vec<Event>,
+    /// By [`Event::index`], as are the rest: the pending events that need it.
+    dependents: Vec<Vec<Event>>,
+    /// How many pending events it needs.
+    needs: Vec<u32>,
+    paths: Vec<u32>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        let graph = &plan.graph;
+        let is_pending =
+            |event: &Event| !plan.has_reached(*event) && plan.status(event.task()) != Some(Status::Superseded);
+        let pending: Vec<Event> = graph.order.iter().copied().filter(is_pending).collect();
+        let (mut dependents, mut needs) = (vec![Vec::new(); graph.order.len()], vec![0; graph.order.len()]);
+        for &event in &pending {
+            for need in graph.needs(event).filter(is_pending) {
+                dependents[need.index()].push(event);
+                needs[event.index()] += 1;
+            }
+        }
+        Self { plan, pending, dependents, needs, paths: plan.remaining_paths() }
+    }
+
+    fn units(&self, event: Event) -> u32 {
+        if event.is_completion() { 0 } else { self.plan.remaining_units(event.task()) }
+    }
+
+    /// The tasks that still need a worker.
+    pub fn remaining_tasks(&self) -> impl Iterator<Item = TaskIx> {
+        self.plan.graph.indexes().filter(|&task| self.plan.remaining_units(task) > 0)
+    }
+
+    pub fn remaining_work(&self) -> u32 {
+        self.remaining_tasks().map(|task| self.plan.remaining_units(task)).sum()
+    }
+
+    /// The time that any number of workers would need.
+    pub fn critical_length(&self) -> u32 {
+        self.paths.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The tasks with work left on a longest chain of events, first to last.
+    pub fn critical_path(&self) -> Vec<TaskIx> {
+        let longest =
+            |events: &[Event]| events.iter().copied().min_by_key(|event| (Reverse(self.paths[event.index()]), *event));
+        let events = std::iter::successors(longest(&self.pending), |event| longest(&self.dependents[event.index()]));
+        events.filter(|event| self.units(*event) > 0).map(Event::task).collect()
+    }
+
+    /// How many tasks can start now, how many after those, and so on.
+    pub fn level_widths(&self) -> Vec<usize> {
+        let (mut levels, mut widths) = (vec![0; self.needs.len()], Vec::new());
+        for &event in &self.pending {
+            let mut level = levels[event.index()];
+            if self.units(event) > 0 {
+                widths.resize(widths.len().max(level + 1), 0);
+                widths[level] += 1;
+                level += 1;
+            }
+            self.dependents[event.index()]
+                .iter()
+                .for_each(|next| levels[next.index()] = levels[next.index()].max(level));
+        }
+        widths
+    }
+
+    /// Up to `count` tasks, each with the number of remaining tasks that cannot start before it, most first.
+    ///
+    /// Counting for every task is quadratic. A task holds up more than any task after it, so the winners are found
+    /// from the front: 64 candidates are counted in each pass, and only the best ones' successors become candidates.
+    /// The passes are bounded, so in a very wide plan the candidates with the longest paths stand for the rest.
+    pub fn unblockers(&self, count: usize) -> Vec<(TaskIx, usize)> {
+        let passes = (4_000_000 / self.pending.len().max(1)).max(8);
+        let mut needs = self.needs.clone();
+        let mut front = BinaryHeap::new();
+        let mut passed: Vec<Event> = Vec::new();
+        let mut arrived: Vec<Event> = self.pending.iter().copied().filter(|event| needs[event.index()] == 0).collect();
+        let mut best: Vec<(TaskIx, usize)> = Vec::new();
+        for _ in 0..passes {
+            while !(arrived.is_empty() && passed.is_empty()) {
+                passed.drain(..).for_each(|event| self.release(event, &mut needs, &mut arrived));
+                for event in arrived.drain(..) {
+                    match self.units(event) {
+                        0 => passed.push(event),
+                        _ => front.push((self.paths[event.index()], Reverse(event))),
+                    }
+                }
+            }
+            let batch: Vec<Event> =
+                std::iter::from_fn(|| front.pop()).take(64).map(|(_, Reverse(event))| event).collect();
+            if batch.is_empty() {
+                break;
+            }
+            best.extend(
+                batch.iter().map(|event| event.task()).zip(self.count_behind(&batch)).filter(|(_, behind)| *behind > 0),
+            );
+            best.sort_by_key(|&(task, behind)| (Reverse(behind), task));
+            best.truncate(count);
+            passed.extend(batch.into_iter().filter(|event| best.iter().any(|(task, _)| *task == event.task())));
+        }
+        best
+    }
+
+    /// For each of at most 64 events, the tasks with work left that come after it.
+    fn count_behind(&self, batch: &[Event]) -> [usize; 64] {
+        let (mut own, mut after, mut counts) = (vec![0_u64; self.needs.len()], vec![0_u64; self.needs.len()], [0; 64]);
+        batch.iter().enumerate().for_each(|(bit, event)| own[event.index()] = 1 << bit);
+        for &event in &self.pending {
+            let mut bits = after[event.index()];
+            let passed_on = bits | own[event.index()];
+            if passed_on != 0 {
+                self.dependents[event.index()].iter().for_each(|next| after[next.index()] |= passed_on);
+            }
+            if bits != 0 && self.units(event) > 0 {
+                while bits != 0 {
+                    counts[bits.trailing_zeros() as usize] += 1;
+                    bits &= bits - 1;
+                }
+            }
+        }
+        counts
+    }
+
+    /// Counts `event` as reached, and adds to `arrived` what then needs nothing more.
+    fn release(&self, event: Event, needs: &mut [u32], arrived: &mut Vec<Event>) {
+        for &next in &self.dependents[event.index()] {
+            needs[next.index()] -= 1;
+            arrived.extend((needs[next.index()] == 0).then_some(next));
+        }
+    }
+
+    /// When `workers` would finish if each free one took the startable task with the longest remaining path, every
+    /// task took its size, and nothing else took any time.
+    pub fn makespan(&self, workers: std::num::NonZeroUsize) -> u32 {
+        let mut needs = self.needs.clone();
+        let mut arrived: Vec<Event> = self.pending.iter().copied().filter(|event| needs[event.index()] == 0).collect();
+        let (mut startable, mut running, mut now) = (BinaryHeap::new(), BinaryHeap::new(), 0);
+        loop {
+            while let Some(event) = arrived.pop() {
+                match self.units(event) {
+                    0 => self.release(event, &mut needs, &mut arrived),
+                    _ => startable.push((self.paths[event.index()], Reverse(event))),
+                }
+            }
+            while running.len() < workers.get()
+                && let Some((_, Reverse(event))) = startable.pop()
+            {
+                running.push(Reverse((now + self.units(event), event)));
+            }
+            let Some(&Reverse((next, _))) = running.peek() else { return now };
+            now = next;
+            while let Some(&Reverse((_, event))) = running.peek().filter(|Reverse((end, _))| *end == now) {
+                running.pop();
+                self.release(event, &mut needs, &mut arrived);
+            }
+        }
+    }
+}

@@ -1,1 +1,3 @@
 //! Documents and pictures of a plan.
+
+pub mod brief;

@@ -1,0 +1,275 @@
+//! From the names in a source to edges that leave the graph valid and hand out nothing that the source would not.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::cycles::{self, Arc, Hold};
+use super::mark::Mark;
+use super::names::Names;
+use super::{Known, entry_text};
+use crate::base::Problem;
+use crate::import::{Item, Shape, Source, State};
+use crate::plan::Key;
+use crate::plan::ledger::Status;
+
+/// How far down a parent's prerequisites reach, as in Beads.
+const MAX_ANCESTORS: usize = 50;
+
+/// One item's place in the graph, by node.
+#[derive(Clone, Default)]
+pub struct Links {
+    pub start: Vec<usize>,
+    pub complete: Vec<usize>,
+    pub parents: Vec<usize>,
+    pub is_group: bool,
+    pub is_backlog: bool,
+    /// A prerequisite of it is not among its edges.
+    is_unsure: bool,
+}
+
+struct Linker<'a> {
+    source: &'a Source,
+    names: &'a Names<'a>,
+    /// By node.
+    item_at: Vec<Option<usize>>,
+    /// By item.
+    links: Vec<Links>,
+    notes: &'a mut Vec<Problem>,
+}
+
+impl Links {
+    /// By item. `tasks` are those that the graph already has.
+    pub fn resolve(
+        tasks: &[Value],
+        source: &Source,
+        names: &Names<'_>,
+        known: &Known<'_>,
+        notes: &mut Vec<Problem>,
+    ) -> Vec<Self> {
+        let mut item_at = vec![None; names.ids.len()];
+        names.nodes.iter().enumerate().for_each(|(at, &node)| item_at[node] = Some(at));
+        let mut linker = Linker { source, names, item_at, links: vec![Self::default(); source.items.len()], notes };
+        (0..source.items.len()).for_each(|at| linker.link(at));
+        linker.keep_complete_records_true(known);
+        linker.choose_groups();
+        if source.parents_gate_children {
+            linker.pass_down();
+        }
+        linker.break_cycles(tasks);
+        for (links, item) in linker.links.iter_mut().zip(&source.items) {
+            links.is_backlog |= item.state == State::Backlog || (links.is_unsure && !item.state.is_closed());
+        }
+        linker.links
+    }
+}
+
+impl<'a> Linker<'a> {
+    fn item(&self, node: usize) -> Option<&'a Item> {
+        self.item_at[node].map(|at| &self.source.items[at])
+    }
+
+    fn is_closed(&self, node: usize) -> bool {
+        self.item(node).is_some_and(|item| item.state.is_closed())
+    }
+
+    /// Notes what became of an edge of the item `at`. If the source may still mean it to wait, it is held back.
+    fn report(&mut self, at: usize, holds_back: bool, message: String) {
+        let item = &self.source.items[at];
+        self.links[at].is_unsure |= holds_back;
+        let effect = if holds_back && !item.state.is_closed() { "; it goes to the backlog" } else { "" };
+        self.notes.push(item.note(message + effect));
+    }
+
+    fn link(&mut self, at: usize) {
+        let item = &self.source.items[at];
+        self.links[at].start = item.start.iter().filter_map(|name| self.prerequisite(at, name)).collect();
+        let complete: Vec<usize> = item.complete.iter().filter_map(|name| self.prerequisite(at, name)).collect();
+        self.links[at].complete.extend(complete);
+        for name in &item.parents {
+            match self.names.find(name).and_then(|(parent, _)| self.item_at[parent]).filter(|parent| *parent != at) {
+                Some(parent) => {
+                    self.links[at].parents.push(self.names.nodes[parent]);
+                    self.links[parent]
+                        .complete
+                        .extend((item.state != State::Cancelled).then_some(self.names.nodes[at]));
+                }
+                None => {
+                    self.report(at, false, format!("dropped its parent `{name}`, which is no other task of the source"))
+                }
+            }
+        }
+    }
+
+    fn prerequisite(&mut self, at: usize, name: &str) -> Option<usize> {
+        let (holds_back, what) = match self.names.find(name).map(|(node, shared)| (node, shared, self.item(node))) {
+            None | Some((_, _, None)) if self.source.deleted.contains(name) => (false, "which was deleted"),
+            None => (true, "which does not exist"),
+            Some((_, true, _)) => (true, "which names several tasks"),
+            Some((node, ..)) if node == self.names.nodes[at] => (true, "which is itself"),
+            Some((_, _, Some(other))) if other.is_dead_end => (true, "which the source never counts as finished"),
+            Some((_, _, Some(other))) if other.state == State::Cancelled => (false, "which was cancelled"),
+            Some((node, ..)) => return Some(node),
+        };
+        self.report(at, holds_back, format!("dropped its dependency on `{name}`, {what}"));
+        None
+    }
+
+    /// A task that the ledger calls `complete` cannot gain an open complete edge.
+    fn keep_complete_records_true(&mut self, known: &Known<'_>) {
+        let names = self.names;
+        let recorded = |node: usize| (known.ledger)(&Key::of(&names.ids[node]));
+        for (at, &node) in names.nodes.iter().enumerate() {
+            if !self.links[at].complete.is_empty() && recorded(node) == Some(Status::Complete) {
+                let is_met = |other: &usize| match recorded(*other) {
+                    Some(status) => status.is_complete(),
+                    None => self.is_closed(*other) && !(known.is_held)(&Key::of(&names.ids[*other])),
+                };
+                let (met, open): (Vec<usize>, Vec<usize>) =
+                    self.links[at].complete.iter().partition(|other| is_met(other));
+                self.links[at].complete = met;
+                for other in open {
+                    self.report(
+                        at,
+                        false,
+                        format!("already complete here, so it does not wait for {}", names.ids[other]),
+                    );
+                }
+            }
+        }
+    }
+
+    /// A group is complete once its children are, so an open epic with no open child would let others start early.
+    fn choose_groups(&mut self) {
+        let open = self.links.iter().zip(&self.source.items).filter(|(_, item)| !item.state.is_closed());
+        let awaited: HashSet<usize> =
+            open.flat_map(|(links, _)| links.start.iter().chain(&links.complete)).copied().collect();
+        for (at, item) in self.source.items.iter().enumerate() {
+            let children = &self.links[at].complete;
+            let (has_children, has_open_child) =
+                (!children.is_empty(), children.iter().any(|&child| !self.is_closed(child)));
+            self.links[at].is_group = match item.shape {
+                Shape::Work => false,
+                Shape::Outline => has_open_child || (has_children && item.state.is_closed()),
+                Shape::Epic if has_open_child || item.state.is_closed() => true,
+                Shape::Epic if !has_children => {
+                    self.links[at].is_backlog = true;
+                    self.notes.push(item.note("an epic with no children; it goes to the backlog as an ordinary task"));
+                    false
+                }
+                Shape::Epic if awaited.contains(&self.names.nodes[at]) => {
+                    self.notes.push(
+                        item.note("an open epic whose children are finished; it stays a task, as others wait for it"),
+                    );
+                    false
+                }
+                Shape::Epic => true,
+            };
+        }
+    }
+
+    /// Nearest first.
+    fn ancestors(&self, node: usize) -> Vec<usize> {
+        let parents = |node: usize| self.item_at[node].into_iter().flat_map(|at| &self.links[at].parents).copied();
+        let (mut found, mut next): (Vec<usize>, usize) = (parents(node).collect(), 0);
+        while next < found.len() && found.len() < MAX_ANCESTORS {
+            found.extend(parents(found[next]));
+            next += 1;
+        }
+        found
+    }
+
+    /// Gives each open item the unfinished prerequisites of its ancestors, except those inside the same family.
+    fn pass_down(&mut self) {
+        let outside = |(links, &node): (&Links, &usize)| {
+            let is_outside = |other: &usize| !self.is_closed(*other) && !self.ancestors(*other).contains(&node);
+            (links.start.iter().copied().filter(is_outside).collect(), links.is_unsure)
+        };
+        let gates: Vec<(Vec<usize>, bool)> = self.links.iter().zip(&self.names.nodes).map(outside).collect();
+        for (at, &node) in
+            self.names.nodes.iter().enumerate().filter(|(at, _)| !self.source.items[*at].state.is_closed())
+        {
+            for above in self.ancestors(node) {
+                let (start, is_unsure) = &gates[self.item_at[above].expect("a parent is an item")];
+                self.links[at].start.extend(start.iter().filter(|other| **other != node));
+                if *is_unsure && !self.links[at].is_unsure {
+                    self.report(
+                        at,
+                        true,
+                        format!("a prerequisite of its parent {} is unresolved", self.names.ids[above]),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Drops the source's edges that would deadlock, among themselves or with edges written here.
+    fn break_cycles(&mut self, tasks: &[Value]) {
+        let names = self.names;
+        let (delivered, complete) = (|node: usize| node * 2, |node: usize| node * 2 + 1);
+        let (mut arcs, mut edges) = (Vec::new(), Vec::new());
+        let mut fixed = Vec::new();
+        for node in 0..names.ids.len() {
+            let (task, at) = (tasks.get(node).unwrap_or(&Value::Null), self.item_at[node]);
+            let mark = task.as_object().filter(|_| at.is_some()).map(Mark::of).unwrap_or_default();
+            let is_group = at.is_some_and(|at| self.links[at].is_group)
+                || (task["kind"].as_str().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("group"))
+                    && !mark.gave_field("kind"));
+            fixed.push(Arc { waiter: complete(node), need: delivered(node), hold: Hold::Fixed });
+            for (list, is_start) in [("start", true), ("complete", false)] {
+                let waiter = if is_start || is_group { delivered(node) } else { complete(node) };
+                let need = |other: usize, is_release: bool| {
+                    if is_start && !is_release { delivered(other) } else { complete(other) }
+                };
+                let gave = mark.gave(list);
+                let mut present = HashSet::new();
+                for edge in task[list].as_array().into_iter().flatten() {
+                    let Some(other) = names.existing(entry_text(edge)) else { continue };
+                    present.insert(other);
+                    if !gave(entry_text(edge)) {
+                        let is_release = edge["type"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("release"));
+                        fixed.push(Arc { waiter, need: need(other, is_release), hold: Hold::Fixed });
+                    }
+                }
+                let Some(at) = at else { continue };
+                let wanted = self.links[at].list(is_start);
+                let mut once = HashSet::new();
+                wanted.retain(|other| once.insert(*other));
+                // An edge that was removed here stays removed, and so closes no cycle.
+                for &other in wanted.iter().filter(|other| present.contains(other) || !gave(&names.ids[**other])) {
+                    arcs.push(Arc {
+                        waiter,
+                        need: need(other, false),
+                        hold: if is_start { Hold::Loose } else { Hold::Firm },
+                    });
+                    edges.push((at, is_start, other));
+                }
+            }
+        }
+        arcs.append(&mut fixed);
+        let broken = edges.into_iter().zip(cycles::broken(names.ids.len() * 2, &arcs));
+        let broken: Vec<(usize, bool, usize)> =
+            broken.filter_map(|(edge, is_broken)| is_broken.then_some(edge)).collect();
+        for &(at, is_start, other) in &broken {
+            let holds_back = !self.is_closed(other);
+            self.report(at, holds_back, format!("dropped its circular dependency on `{}`", names.ids[other]));
+            if let Some(child) = self.item_at[other].filter(|_| !is_start) {
+                self.links[child].parents.retain(|parent| *parent != names.nodes[at]);
+                // With a child gone, a group could count as complete while the source has it open.
+                self.links[at].is_group &= !holds_back;
+            }
+        }
+        let broken: HashSet<_> = broken.into_iter().collect();
+        for (at, links) in self.links.iter_mut().enumerate().filter(|_| !broken.is_empty()) {
+            for is_start in [true, false] {
+                links.list(is_start).retain(|other| !broken.contains(&(at, is_start, *other)));
+            }
+        }
+    }
+}
+
+impl Links {
+    fn list(&mut self, is_start: bool) -> &mut Vec<usize> {
+        if is_start { &mut self.start } else { &mut self.complete }
+    }
+}

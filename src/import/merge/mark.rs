@@ -1,0 +1,145 @@
+//! The `imported` field of a task: where it came from, and a checksum of each value that the source last gave it.
+//!
+//! That is the base of a three-way merge. A value that the source has not changed is left alone, edited here or not.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Write;
+
+use serde_json::{Map, Value, json};
+
+use super::entry_text;
+use crate::plan::Key;
+
+const FIELD: &str = "imported";
+/// Merged entry by entry.
+const LISTS: [&str; 3] = ["start", "complete", "labels"];
+/// Stands among the field names for "closed in the source".
+const CLOSED: &str = "closed";
+
+#[derive(Default, PartialEq)]
+pub struct Mark(BTreeMap<String, Vec<u32>>);
+
+/// The origin of an imported task, and its ID there.
+pub fn provenance(task: &Value) -> Option<(&str, &str)> {
+    let mark = task.get(FIELD)?;
+    Some((mark["from"].as_str()?, mark["id"].as_str()?))
+}
+
+fn checksum(value: &Value) -> u32 {
+    match value.as_str() {
+        Some(text) => crc32fast::hash(text.as_bytes()),
+        None => crc32fast::hash(value.to_string().as_bytes()),
+    }
+}
+
+fn entry_checksum(list: &str, entry: &str) -> u32 {
+    if list == "labels" {
+        crc32fast::hash(entry.as_bytes())
+    } else {
+        crc32fast::hash(Key::of(entry).as_str().as_bytes())
+    }
+}
+
+impl Mark {
+    pub fn of(task: &Map<String, Value>) -> Self {
+        let seen = task.get(FIELD).and_then(|mark| mark["seen"].as_str()).unwrap_or_default();
+        let sums = |sums: &str| sums.split(',').filter_map(|sum| u32::from_str_radix(sum, 16).ok()).collect();
+        let parts = seen.split(' ').filter_map(|part| part.split_once(':'));
+        Self(parts.map(|(name, all)| (name.to_owned(), sums(all))).collect())
+    }
+
+    pub fn was_closed(&self) -> bool {
+        self.gave_field(CLOSED)
+    }
+
+    pub fn gave_field(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// A test for whether an entry of `list` came from the source.
+    pub fn gave(&self, list: &'static str) -> impl Fn(&str) -> bool + use<> {
+        let sums: HashSet<u32> = self.0.get(list).into_iter().flatten().copied().collect();
+        move |entry| !sums.is_empty() && sums.contains(&entry_checksum(list, entry))
+    }
+
+    /// Takes into `task` what has changed in `wanted`, and says whether that changed the task.
+    pub fn apply(
+        &mut self,
+        task: &mut Map<String, Value>,
+        wanted: Map<String, Value>,
+        origin: &str,
+        id: &str,
+        is_closed: bool,
+    ) -> bool {
+        let sums = |(name, value): (&String, &Value)| match value.as_array().filter(|_| LISTS.contains(&name.as_str()))
+        {
+            Some(entries) => {
+                (name.clone(), entries.iter().map(|entry| entry_checksum(name, entry_text(entry))).collect())
+            }
+            None => (name.clone(), vec![checksum(value)]),
+        };
+        let new = Self(wanted.iter().map(sums).chain(is_closed.then(|| (CLOSED.to_owned(), Vec::new()))).collect());
+        if new == *self {
+            return false;
+        }
+        let mut changed = task.contains_key(FIELD);
+        for name in self.0.keys().filter(|name| !new.0.contains_key(*name)) {
+            match LISTS.into_iter().find(|list| list == name) {
+                Some(list) => drop(self.merge_list(task, list, Vec::new(), &new)),
+                None => drop(task.shift_remove(name)),
+            }
+        }
+        for (name, value) in wanted.into_iter().filter(|(name, _)| self.0.get(name) != new.0.get(name)) {
+            match (LISTS.into_iter().find(|list| *list == name), value) {
+                (Some(list), Value::Array(entries)) => changed |= self.merge_list(task, list, entries, &new),
+                (_, value) => {
+                    changed |= task.get(&name) != Some(&value);
+                    task.insert(name, value);
+                }
+            }
+        }
+        // A task written here that the source merely repeats, as an export does, needs no mark.
+        if changed {
+            task.insert(FIELD.to_owned(), json!({ "from": origin, "id": id, "seen": new.text() }));
+        }
+        changed
+    }
+
+    fn merge_list(&self, task: &mut Map<String, Value>, list: &'static str, wanted: Vec<Value>, new: &Self) -> bool {
+        let (gave, gives) = (self.gave(list), new.gave(list));
+        let mut entries = task.get_mut(list).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        entries.retain(|entry| !gave(entry_text(entry)) || gives(entry_text(entry)));
+        let kept = entries.len();
+        let present: HashSet<u32> = entries.iter().map(|entry| entry_checksum(list, entry_text(entry))).collect();
+        let is_new = |entry: &str| !gave(entry) && !present.contains(&entry_checksum(list, entry));
+        entries.extend(wanted.into_iter().filter(|entry| is_new(entry_text(entry))));
+        let grew = entries.len() > kept;
+        match entries.is_empty() {
+            true => task.shift_remove(list),
+            false => task.insert(list.to_owned(), entries.into()),
+        };
+        grew
+    }
+
+    /// Moves a task that has left its source to the backlog, once. It comes out again if it returns.
+    pub fn shelve(&mut self, task: &mut Map<String, Value>) -> bool {
+        let backlog = Value::from("backlog");
+        let is_first_time = self.0.insert("stage".to_owned(), vec![checksum(&backlog)]).is_none();
+        if is_first_time {
+            task.insert("stage".to_owned(), backlog);
+            task[FIELD]["seen"] = self.text().into();
+        }
+        is_first_time
+    }
+
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for (name, sums) in &self.0 {
+            text.extend([if text.is_empty() { "" } else { " " }, name, ":"]);
+            for (at, sum) in sums.iter().enumerate() {
+                let _ = write!(text, "{}{sum:x}", if at == 0 { "" } else { "," });
+            }
+        }
+        text
+    }
+}

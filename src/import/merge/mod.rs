@@ -1,0 +1,199 @@
+//! Folds a source into a graph, so that the result is valid and a repeat changes only what the source changed.
+
+mod cycles;
+mod links;
+mod mark;
+mod names;
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use self::links::Links;
+use self::mark::Mark;
+use self::names::Names;
+use super::{Item, Source, State};
+use crate::base::{Problem, Timestamp, text};
+use crate::plan::edit::Document;
+use crate::plan::ledger::{self, Status};
+use crate::plan::{Id, Key};
+
+/// What the plan knows beside its graph.
+pub struct Known<'a> {
+    pub ledger: &'a dyn Fn(&Key) -> Option<Status>,
+    /// Whether a worker holds the task, which nobody else may then close.
+    pub is_held: &'a dyn Fn(&Key) -> bool,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct Merged {
+    /// Ledger files by path, to write or with `None` to remove.
+    pub ledger: Vec<(String, Option<String>)>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub added: Vec<String>,
+    pub updated: Vec<String>,
+    pub unchanged: usize,
+    /// Ledger records written.
+    pub inherited: usize,
+    pub superseded: usize,
+    /// Tasks whose ledger record is removed, since the source has opened them again.
+    pub reopened: Vec<String>,
+    /// How many of the source's items are groups, and how many are not to be handed out.
+    pub groups: usize,
+    pub backlog: usize,
+    /// All that was dropped, renamed or held back.
+    pub notes: Vec<Problem>,
+}
+
+pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) -> Merged {
+    let mut merged = Merged::default();
+    let notes = &mut merged.outcome.notes;
+    notes.clone_from(&source.notes);
+    let names = Names::assign(&document.root, source, notes);
+    let links = Links::resolve(document.tasks(), source, &names, known, notes);
+    let needed = needed_by_complete_tasks(document.tasks(), known);
+    for (at, item) in source.items.iter().enumerate() {
+        let (node, links) = (names.nodes[at], &links[at]);
+        let id = &names.ids[node];
+        let mut wanted = fields(item, links, &names);
+        place(&mut document.root, &mut wanted, item, &mut merged.outcome.notes);
+        let tasks = document.tasks();
+        let is_new = node >= tasks.len();
+        if is_new {
+            tasks.push(json!({ "id": id }));
+        }
+        let task = tasks[node].as_object_mut().expect("a document's tasks are objects");
+        let mut mark = Mark::of(task);
+        let was_closed = mark.was_closed();
+        match mark.apply(task, wanted, &source.origin, &names.identities[at], item.state.is_closed()) {
+            _ if is_new => merged.outcome.added.push(id.clone()),
+            true => merged.outcome.updated.push(id.clone()),
+            false => merged.outcome.unchanged += 1,
+        }
+        merged.outcome.groups += usize::from(links.is_group);
+        merged.outcome.backlog += usize::from(links.is_backlog);
+        merged.record(item, id, &source.origin, known, was_closed && !needed.contains(&Key::of(id)));
+    }
+    for &node in &names.missing {
+        let id = &names.ids[node];
+        if (known.ledger)(&Key::of(id)).is_none() {
+            let task = document.tasks()[node].as_object_mut().expect("a document's tasks are objects");
+            if Mark::of(task).shelve(task) {
+                merged.outcome.updated.push(id.clone());
+                let message = format!("{id}: no longer in the source; it stays in the graph, in the backlog");
+                merged.outcome.notes.push(Problem::new(&source.origin, None, message));
+            }
+        }
+    }
+    merged.outcome.notes.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    merged
+}
+
+/// The task that the source asks for.
+fn fields(item: &Item, links: &Links, names: &Names<'_>) -> Map<String, Value> {
+    let ids = |nodes: &[usize]| nodes.iter().map(|&node| names.ids[node].as_str()).collect();
+    let title = Some(text::fold(&item.title)).filter(|title| !title.is_empty());
+    let mut labels = HashSet::new();
+    let labels =
+        item.labels.iter().map(|label| label.trim()).filter(|label| !label.is_empty() && labels.insert(*label));
+    let own: [(&str, Value); 9] = [
+        ("title", title.unwrap_or_else(|| format!("Untitled {}", item.id)).into()),
+        ("kind", links.is_group.then_some("group").into()),
+        ("stage", links.is_backlog.then_some("backlog").into()),
+        ("priority", item.priority.into()),
+        ("labels", labels.collect()),
+        ("author", item.author.as_deref().into()),
+        ("parent", links.parents.first().map(|&node| names.ids[node].as_str()).into()),
+        ("start", ids(&links.start)),
+        ("complete", ids(&links.complete)),
+    ];
+    let own = own.into_iter().filter(|(_, value)| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
+    own.map(|(name, value)| (name.to_owned(), value)).chain(item.fields.clone()).collect()
+}
+
+/// Declares the task's lane if it is new. A new repository would move where work is done, so that is left to people.
+fn place(root: &mut Value, wanted: &mut Map<String, Value>, item: &Item, notes: &mut Vec<Problem>) {
+    for (field, list, defaults) in
+        [("lane", "lanes", &["normal", "escalated"][..]), ("repo", "repositories", &["default"])]
+    {
+        let Some(name) = wanted.get(field).and_then(Value::as_str).map(str::to_owned) else { continue };
+        let id = if field == "lane" { names::valid_id(&name) } else { name.clone() };
+        let declared = root.get(list).and_then(Value::as_array).filter(|declared| !declared.is_empty());
+        let mut known: Vec<&str> = declared.into_iter().flatten().filter_map(|entry| entry["id"].as_str()).collect();
+        known.extend(defaults.iter().filter(|_| declared.is_none()));
+        if let Some(spelling) = known.iter().find(|known| Key::of(known) == Key::of(&id)) {
+            wanted[field] = (*spelling).into();
+        } else if field == "lane" && id.parse::<Id>().is_ok() {
+            let mut lanes = declared.cloned().unwrap_or_else(|| known.iter().map(|id| json!({ "id": id })).collect());
+            lanes.push(json!({ "id": id }));
+            root[list] = lanes.into();
+            notes.push(item.note(format_args!("added its lane `{id}` to the graph")));
+            wanted[field] = id.into();
+        } else {
+            wanted.shift_remove(field);
+            notes.push(item.note(format_args!("dropped the {field} `{name}`, which is not in the graph's `{list}`")));
+        }
+    }
+}
+
+/// The tasks that must stay finished for a `complete` record to be true.
+fn needed_by_complete_tasks(tasks: &[Value], known: &Known<'_>) -> HashSet<Key> {
+    let is_complete = |task: &&Value| (known.ledger)(&Key::of(id_of(task))) == Some(Status::Complete);
+    let edges = tasks.iter().filter(is_complete).filter_map(|task| task["complete"].as_array()).flatten();
+    edges.map(|edge| Key::of(entry_text(edge))).collect()
+}
+
+fn id_of(task: &Value) -> &str {
+    task["id"].as_str().unwrap_or_default()
+}
+
+/// A label, or the task that an edge names.
+fn entry_text(entry: &Value) -> &str {
+    entry.as_str().or_else(|| entry["task"].as_str()).unwrap_or_default().trim()
+}
+
+impl Merged {
+    /// Brings the ledger in line with the item. A record of work done here is never touched.
+    fn record(&mut self, item: &Item, id: &str, origin: &str, known: &Known<'_>, may_revise: bool) {
+        let key = Key::of(id);
+        let wanted = match item.state {
+            State::Done => Some(Status::Inherited),
+            State::Cancelled => Some(Status::Superseded),
+            State::Open | State::Backlog => None,
+        };
+        let notes = &mut self.outcome.notes;
+        match ((known.ledger)(&key), wanted) {
+            (recorded, wanted) if recorded == wanted => return,
+            (Some(Status::Delivered | Status::Complete), Some(Status::Inherited)) => return,
+            (Some(Status::Inherited | Status::Superseded), _) if may_revise => {}
+            (Some(recorded), _) => {
+                return notes
+                    .push(item.note(format_args!("the source differs from the ledger, where it stays {recorded}")));
+            }
+            (None, _) if (known.is_held)(&key) => {
+                return notes.push(item.note("closed in the source, but a worker holds it here, so it stays open"));
+            }
+            (None, _) => {}
+        }
+        let file = wanted.map(|status| {
+            let (count, verb) = match status {
+                Status::Inherited => (&mut self.outcome.inherited, "Finished"),
+                _ => (&mut self.outcome.superseded, "Cancelled"),
+            };
+            *count += 1;
+            let header = [("task", id.to_owned()), ("status", status.to_string()), ("recorded", known.now.date())];
+            let evidence =
+                format!("{verb} in {}.\n\n{}", text::printable(origin), text::truncate(&item.evidence, 20_000));
+            ledger::write(None, &header, &evidence).expect("a new file has a header")
+        });
+        self.outcome.reopened.extend(file.is_none().then(|| id.to_owned()));
+        self.ledger.push((ledger::path(&key), file));
+    }
+}

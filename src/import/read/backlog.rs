@@ -1,0 +1,224 @@
+//! Backlog.md: a folder of Markdown files, each with a YAML header.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::{non_empty, unreadable};
+use crate::base::{Problem, Result, text};
+use crate::import::{Item, Shape, Source, State};
+use crate::process::files;
+
+const ROOT_CONFIG: &str = "backlog.config.yml";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Folder {
+    Tasks,
+    Completed,
+    Drafts,
+    Archive,
+}
+
+/// The archive comes last, because its IDs may have been given out again.
+const FOLDERS: [(&str, Folder); 5] = [
+    ("tasks", Folder::Tasks),
+    ("completed", Folder::Completed),
+    ("drafts", Folder::Drafts),
+    ("archive/tasks", Folder::Archive),
+    ("archive/drafts", Folder::Archive),
+];
+
+/// The backlog folder that `folder` is, or that its config names.
+pub fn locate(folder: &Path) -> Option<PathBuf> {
+    let named =
+        || Some(folder.join(non_empty(&word(&yaml_file(&folder.join(ROOT_CONFIG)).ok()??["backlog_directory"]))?));
+    let has = |name: &str| folder.join(name).exists();
+    let is_called_backlog =
+        files::canonical(folder).file_name().is_some_and(|name| name == "backlog" || name == ".backlog");
+    let is_backlog =
+        (is_called_backlog || has("config.yml") || has("config.yaml")) && FOLDERS.iter().any(|(name, _)| has(name));
+    named().or_else(|| is_backlog.then(|| folder.to_owned()))
+}
+
+pub fn read(root: &Path) -> Result<Source> {
+    let config = Config::read(root)?;
+    let mut source = Source { origin: "backlog.md".to_owned(), ..Source::default() };
+    let mut spellings: HashMap<String, String> = HashMap::new();
+    for (name, folder) in FOLDERS {
+        for path in files::list(&root.join(name))? {
+            let file = path.display().to_string();
+            let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+            let bytes = if is_markdown && path.is_file() { files::read(&path)? } else { None };
+            let text = bytes.as_deref().ok_or_else(|| "not a Markdown file".to_owned()).and_then(text::decode);
+            match text.and_then(|text| config.task(&file, text, folder, &mut source.notes)) {
+                Ok(mut item) => {
+                    let identity = config.identity(&item.id);
+                    if folder == Folder::Archive && spellings.contains_key(&identity) {
+                        source.notes.push(
+                            item.note(format_args!("archived, and its ID is in use; renamed to {}-archived", item.id)),
+                        );
+                        item.id.push_str("-archived");
+                    } else {
+                        item.id = spellings.entry(identity).or_insert(item.id).clone();
+                    }
+                    source.items.push(item);
+                }
+                Err(reason) => source.notes.push(Problem::new(file, None, format!("skipped: {reason}"))),
+            }
+        }
+    }
+    for name in source.items.iter_mut().flat_map(|item| item.start.iter_mut().chain(&mut item.parents)) {
+        if let Some(spelling) = spellings.get(&config.identity(name)) {
+            name.clone_from(spelling);
+        }
+    }
+    Ok(source)
+}
+
+struct Config {
+    prefix: String,
+    /// The status of new tasks.
+    first: String,
+    /// The only status that satisfies a dependency.
+    last: String,
+}
+
+impl Config {
+    fn read(root: &Path) -> Result<Self> {
+        let above = files::canonical(root);
+        let above = above.ancestors().skip(1).take(3).map(|folder| folder.join(ROOT_CONFIG));
+        let path = ["config.yml", "config.yaml"]
+            .into_iter()
+            .map(|name| root.join(name))
+            .chain(above)
+            .find(|path| path.is_file());
+        let config = path.map(|path| yaml_file(&path)).transpose()?.flatten().unwrap_or(Yaml::Null);
+        let statuses = words(&config["statuses"]);
+        let setting = |name: &str| non_empty(&word(&config[name]));
+        Ok(Self {
+            prefix: setting("task_prefix").unwrap_or_else(|| "task".to_owned()),
+            first: setting("default_status").or(statuses.first().cloned()).unwrap_or_else(|| "To Do".to_owned()),
+            last: statuses.last().cloned().unwrap_or_else(|| "Done".to_owned()),
+        })
+    }
+
+    /// In upper case and with its prefix, as Backlog.md shows it.
+    fn spelling(&self, id: &str) -> String {
+        if id.starts_with(|c: char| c.is_ascii_digit()) { format!("{}-{id}", self.prefix) } else { id.to_owned() }
+            .to_uppercase()
+    }
+
+    /// What two spellings of one ID have in common: leading zeros mean nothing.
+    fn identity(&self, id: &str) -> String {
+        self.spelling(id).split_inclusive(['-', '.']).map(|part| part.trim_start_matches('0')).collect()
+    }
+
+    fn task(&self, file: &str, text: &str, folder: Folder, notes: &mut Vec<Problem>) -> Result<Item, String> {
+        let mut lines = text.trim_start().lines();
+        lines.next().filter(|line| line.trim_end() == "---").ok_or("it has no header")?;
+        let header = yaml(lines.by_ref().take_while(|line| line.trim_end() != "---"))
+            .map_err(|reason| format!("its header is not YAML: {reason}"))?;
+        let id = non_empty(&word(&header["id"])).ok_or("its header has no `id`")?;
+        let mut item = Item {
+            id: self.spelling(&id),
+            file: file.to_owned(),
+            title: word(&header["title"]),
+            labels: words(&header["labels"]),
+            author: words(&header["reporter"]).pop(),
+            start: words(&header["dependencies"]),
+            parents: words(&header["parent_task_id"]),
+            ..Item::default()
+        };
+        self.set_state(&mut item, &word(&header["status"]), folder);
+        item.set_priority(&word(&header["priority"]), notes);
+        for field in ["assignee", "milestone", "type", "references", "documentation"] {
+            item.set(field, &words(&header[field]).join(", "));
+        }
+        if word(&header["type"]).eq_ignore_ascii_case("epic") {
+            item.shape = Shape::Epic;
+        }
+        read_sections(&mut item, lines);
+        Ok(item)
+    }
+
+    fn set_state(&self, item: &mut Item, status: &str, folder: Folder) {
+        let is = |other: &str| status.to_lowercase() == other.to_lowercase();
+        let satisfies = folder == Folder::Completed || (folder != Folder::Drafts && is(&self.last));
+        item.state = match State::from_word(status) {
+            Some(State::Cancelled) => State::Cancelled,
+            _ if satisfies => State::Done,
+            _ if folder == Folder::Archive => State::Cancelled,
+            _ if folder == Folder::Drafts => State::Backlog,
+            Some(State::Open) => State::Open,
+            None if is(&self.first) => State::Open,
+            _ => State::Backlog,
+        };
+        item.is_dead_end = folder == Folder::Archive || (item.state == State::Cancelled && !satisfies);
+        if item.state == State::Backlog {
+            item.set("sourceStatus", if folder == Folder::Drafts { "Draft" } else { status });
+        }
+    }
+}
+
+/// Sorts the body into fields by its headings. Between a section's markers, a heading is only text.
+fn read_sections<'a>(item: &mut Item, lines: impl Iterator<Item = &'a str>) {
+    const FIELDS: [&str; 3] = ["outcome", "validation", "notes"];
+    let mut texts = FIELDS.map(|_| String::new());
+    let (mut current, mut is_marked, mut in_code) = (0, false, false);
+    for line in lines {
+        in_code ^= line.starts_with("```");
+        let marker = line.trim().strip_prefix("<!-- ").and_then(|rest| rest.strip_suffix(" -->"));
+        if let Some(marker) = marker.filter(|marker| marker.ends_with(":BEGIN") || marker.ends_with(":END")) {
+            (is_marked, in_code) = (marker.ends_with(":BEGIN"), false);
+            continue;
+        }
+        if let Some(heading) = line.strip_prefix("## ").filter(|_| !is_marked && !in_code) {
+            let known =
+                ["description", "acceptance criteria"].iter().position(|name| heading.to_lowercase().starts_with(name));
+            current = known.unwrap_or(2);
+            if known.is_some() {
+                continue;
+            }
+        }
+        texts[current].extend([line, "\n"]);
+    }
+    FIELDS.iter().zip(&texts).for_each(|(field, text)| item.set(field, text));
+}
+
+fn yaml_file(path: &Path) -> Result<Option<Yaml>> {
+    let parse = |bytes: Vec<u8>| text::decode(&bytes).and_then(|text| yaml(text.lines()));
+    files::read(path)?.map(parse).transpose().map_err(|reason| unreadable(&path.display().to_string(), None, reason))
+}
+
+/// Backlog.md accepts `assignee: @name`, which YAML does not, so such names are quoted first.
+fn yaml<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Yaml, String> {
+    let mut text = String::new();
+    for line in lines {
+        let mut rest = line;
+        while let Some((before, after)) = rest.split_once('@').filter(|(before, _)| {
+            let before = before.trim();
+            matches!(before, "assignee:" | "reporter:" | "-" | ",") || before.ends_with(": [")
+        }) {
+            let (name, after) = after.split_at(after.find([',', ']']).unwrap_or(after.len()));
+            text.extend([before, "'@", &name.trim_end().replace('\'', "''"), "'"]);
+            rest = after;
+        }
+        text.extend([rest, "\n"]);
+    }
+    Ok(YamlLoader::load_from_str(&text).map_err(|error| error.to_string())?.into_iter().next().unwrap_or(Yaml::Null))
+}
+
+fn word(value: &Yaml) -> String {
+    match value {
+        Yaml::String(text) | Yaml::Real(text) => text.trim().to_owned(),
+        Yaml::Integer(number) => number.to_string(),
+        Yaml::Boolean(flag) => flag.to_string(),
+        _ => String::new(),
+    }
+}
+
+fn words(value: &Yaml) -> Vec<String> {
+    let all = value.as_vec().map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter().filter_map(|value| non_empty(&word(value))).collect()
+}

@@ -1,0 +1,85 @@
+//! Beads: `.beads/issues.jsonl`, one issue a line.
+
+use serde_json::Value;
+
+use super::{elements, json_lines, non_empty, scalar};
+use crate::base::{Problem, Result, Timestamp, text};
+use crate::import::{Item, Shape, Source, State};
+
+/// Types that Beads uses to run its own workflows. They are nobody's task.
+const MACHINERY: [&str; 8] = ["merge-request", "gate", "molecule", "message", "agent", "role", "rig", "event"];
+
+const TEXT_FIELDS: [(&str, &str); 6] = [
+    ("description", "outcome"),
+    ("acceptance_criteria", "validation"),
+    ("design", "design"),
+    ("notes", "notes"),
+    ("assignee", "assignee"),
+    ("external_ref", "externalRef"),
+];
+
+pub fn read(file: &str, text: &str, now: Timestamp) -> Result<Source> {
+    let mut source = Source { parents_gate_children: true, ..Source::default() };
+    let mut tombstones = Vec::new();
+    for line in json_lines(file, text) {
+        let (line, issue) = line?;
+        let id = scalar(&issue["id"]).into_owned();
+        if id.is_empty() || issue["_type"].as_str().is_some_and(|kind| kind != "issue") {
+            source.notes.push(Problem::new(file, Some(line), "skipped a line that is not an issue"));
+        } else if scalar(&issue["status"]).eq_ignore_ascii_case("tombstone") {
+            tombstones.push(id);
+        } else {
+            let item = Item { id, file: file.to_owned(), line: Some(line), ..Item::default() };
+            source.items.push(fill(item, &issue, now, &mut source.notes));
+        }
+    }
+    if !tombstones.is_empty() {
+        let message = format!("skipped {}: {}", text::count(tombstones.len(), "tombstone"), text::list(&tombstones));
+        source.notes.push(Problem::new(file, None, message));
+    }
+    source.deleted.extend(tombstones);
+    Ok(source)
+}
+
+fn fill(mut item: Item, issue: &Value, now: Timestamp, notes: &mut Vec<Problem>) -> Item {
+    let field = |name: &str| scalar(&issue[name]);
+    item.title = field("title").into_owned();
+    item.author = non_empty(&field("created_by"));
+    item.evidence = field("close_reason").into_owned();
+    item.labels = elements(&issue["labels"]).iter().map(|label| scalar(label).into_owned()).collect();
+    item.set_state(&field("status"), notes);
+    item.set_priority(&field("priority"), notes);
+    let kind = field("issue_type").to_lowercase();
+    match kind.as_str() {
+        "epic" => item.shape = Shape::Epic,
+        "task" => {}
+        other => item.set("type", other),
+    }
+    let is_set_aside = MACHINERY.contains(&kind.as_str())
+        || ["pinned", "ephemeral", "is_template"].iter().any(|flag| issue[flag] == true)
+        || field("defer_until").parse().is_ok_and(|until: Timestamp| until > now);
+    if item.state == State::Open && is_set_aside {
+        item.state = State::Backlog;
+    }
+    TEXT_FIELDS.iter().for_each(|(theirs, ours)| item.set(ours, &field(theirs)));
+
+    let mut links = Vec::new();
+    for dependency in elements(&issue["dependencies"]) {
+        let other = if dependency.is_object() {
+            dependency.get("depends_on_id").unwrap_or(&dependency["id"])
+        } else {
+            dependency
+        };
+        let kind = scalar(dependency.get("type").unwrap_or(&dependency["dependency_type"])).to_lowercase();
+        match (kind.as_str(), scalar(other).into_owned()) {
+            ("blocks" | "", other) => item.start.push(other),
+            ("parent-child" | "parent_child" | "parent", other) => item.parents.push(other),
+            (kind, other) => links.push(format!("{kind} {other}")),
+        }
+    }
+    let comment = |comment: &Value| serde_json::json!({ "author": comment["author"], "body": comment["text"] });
+    let comments: Vec<Value> = elements(&issue["comments"]).iter().map(comment).collect();
+    item.fields.extend((!links.is_empty()).then(|| ("links".to_owned(), links.into())));
+    item.fields.extend((!comments.is_empty()).then(|| ("comments".to_owned(), comments.into())));
+    item
+}
