@@ -55,7 +55,8 @@ pub fn redact(text: &str) -> String {
     let mut parts = text.split("://");
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let authority = part.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        let authority =
+            part.split(|c: char| matches!(c, '/' | '"' | '\\') || c.is_whitespace()).next().unwrap_or_default();
         clean.push_str("://");
         clean.push_str(&part[authority.rfind('@').map_or(0, |at| at + 1)..]);
     }

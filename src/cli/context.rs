@@ -1,6 +1,7 @@
 //! What every command gets: the shared flags, the output, and the exit code.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use clap::{Args, ColorChoice};
 use serde::Serialize;
@@ -8,8 +9,11 @@ use serde_json::json;
 
 use super::out::{BAD, NAME, Out, Stream, WARN};
 use crate::base::{Error, Kind, Result};
+use crate::flow::Session;
 use crate::git::Repo;
+use crate::local::Overrides;
 use crate::process;
+use crate::rules::Snapshot;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Shared options")]
@@ -37,11 +41,13 @@ pub struct Context {
     pub err: Out,
     /// For a command whose answer is its exit code. A failure picks its own.
     pub exit_code: u8,
+    session: Option<Rc<Session>>,
 }
 
 impl Context {
     pub fn new(shared: Shared) -> Self {
-        let mut context = Self { shared, out: Out::new(Stream::Stdout), err: Out::new(Stream::Stderr), exit_code: 0 };
+        let mut context =
+            Self { shared, out: Out::new(Stream::Stdout), err: Out::new(Stream::Stderr), exit_code: 0, session: None };
         context.choose_color(None);
         context
     }
@@ -63,6 +69,24 @@ impl Context {
     /// The repository we stand in.
     pub fn repo(&mut self) -> Result<Repo> {
         Repo::here().inspect(|repo| self.choose_color(repo.config("color.ui").as_deref()))
+    }
+
+    /// Opens the store. Its warnings are printed when the command ends.
+    pub fn session(&mut self) -> Result<Rc<Session>> {
+        let Shared { plan, design, graph, .. } = self.shared.clone();
+        let session = Rc::new(Session::open(self.repo(), &Overrides { plan, design, graph })?);
+        Ok(self.session.insert(session).clone())
+    }
+
+    /// Keeps a snapshot until the process ends, which frees a large one far sooner than dropping it would.
+    pub fn keep(&self, snapshot: Snapshot) -> &'static Snapshot {
+        Box::leak(Box::new(snapshot))
+    }
+
+    pub fn print_warnings(&mut self) {
+        for warning in self.session.iter().flat_map(|session| session.store.take_warnings()).collect::<Vec<_>>() {
+            self.warn(warning);
+        }
     }
 
     /// Prints the command's result: `value` under `--json`, else whatever `text` writes.
@@ -116,6 +140,8 @@ impl Context {
             self.exit_code = self.exit_code.max(1);
         }
         self.err.flush();
+        // The process is about to end, and freeing a large plan piece by piece takes milliseconds.
+        std::mem::forget(self.session);
         self.exit_code
     }
 }

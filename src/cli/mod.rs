@@ -3,6 +3,7 @@
 mod claims;
 mod commands;
 mod context;
+mod flags;
 mod fleet;
 mod forge;
 mod life;
@@ -42,7 +43,9 @@ pub fn main() -> ExitCode {
     let context = match parsed {
         Ok(cli) => {
             let mut context = Context::new(cli.shared);
-            if let Err(error) = cli.command.run(&mut context) {
+            let result = cli.command.run(&mut context);
+            context.print_warnings();
+            if let Err(error) = result {
                 context.fail(&error);
             }
             context

@@ -1,6 +1,7 @@
 //! Git itself: gix for objects and config, the `git` program for transport, shared refs and worktrees.
 
 mod command;
+mod merge;
 mod objects;
 mod refs;
 mod remote;

@@ -74,8 +74,8 @@ impl<'a> Document<'a> {
         self.ids(lists).find(|id| Key::of(id) == Key::of(name)).unwrap_or(name).to_owned()
     }
 
-    /// Appends a task and returns its ID.
-    pub fn add(&mut self, edit: &TaskEdit) -> Result<String> {
+    /// Appends a task and returns its ID, which unless it is given is none of `avoid`.
+    pub fn add(&mut self, edit: &TaskEdit, avoid: &[Key]) -> Result<String> {
         let taken: HashSet<Key> = self.ids(&["tasks", "adoptionSlices", "sharedResources"]).map(Key::of).collect();
         let id = match &edit.id {
             Some(id) if taken.contains(&id.key()) => {
@@ -83,7 +83,7 @@ impl<'a> Document<'a> {
                     .hint(format!("leave out --id to get a free one, or run `git delivery edit {id}`")));
             }
             Some(id) => id.to_string(),
-            None => self.free_id(edit, &taken),
+            None => self.free_id(edit, &taken.into_iter().chain(avoid.iter().cloned()).collect()),
         };
         self.tasks().push(json!({ "id": id }));
         let index = self.tasks().len() - 1;

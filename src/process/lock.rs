@@ -21,7 +21,15 @@ impl Lock {
 
     /// `None` if another holder has it.
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
-        let file = open(path)?;
+        Self::try_lock(open(path)?, path)
+    }
+
+    /// `None` if another holder has it, or there is no such file.
+    pub fn try_existing(path: &Path) -> Result<Option<Self>> {
+        OpenOptions::new().read(true).write(true).open(path).map_or(Ok(None), |file| Self::try_lock(file, path))
+    }
+
+    fn try_lock(file: File, path: &Path) -> Result<Option<Self>> {
         match FileExt::try_lock(&file) {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),

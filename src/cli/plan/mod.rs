@@ -1,3 +1,32 @@
 //! Commands that write and check the plan.
 
-super::commands::commands! {}
+mod check;
+mod init;
+mod ledger;
+mod task;
+
+use super::out::Out;
+use crate::base::text;
+use crate::flow::edit::Edited;
+
+super::commands::commands! {
+    /// Start a plan, and set this clone up for it
+    Init(init::Init),
+    /// Add a task to the graph
+    Add(task::Add),
+    /// Change a task in the graph
+    Edit(task::Edit),
+    /// Write a task's ledger file
+    Ledger(ledger::Ledger),
+    /// Validate the graph, ledger and policy of this worktree
+    Check(check::Check),
+}
+
+/// Says where an edit went, and what makes it count.
+pub fn describe_edit<T>(out: &mut Out, edited: &Edited<T>) {
+    match edited.commit {
+        Some(commit) => out.line(format_args!("It is on the default branch, as {}.", commit.short())),
+        None if edited.files.is_empty() => out.line("Nothing changed."),
+        None => out.line(format_args!("It counts once {} is committed and merged.", text::list(&edited.files))),
+    };
+}

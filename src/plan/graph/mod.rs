@@ -13,7 +13,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub use events::Event;
-pub use read::{MAX_BYTES, MAX_TASKS};
+pub use read::{MAX_BYTES, MAX_TASKS, check_size};
 
 use super::{Id, Key};
 use crate::base::{Error, Result, text};

@@ -25,9 +25,7 @@ impl Graph {
     /// `file` only names the place of faults.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Vec<Problem>> {
         let fail = |message: String| vec![Problem::new(file, None, message)];
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(fail(format!("larger than the limit of {} MB", MAX_BYTES >> 20)));
-        }
+        check_size(file, bytes.len() as u64)?;
         let reader = Reader::new(file, text::decode(bytes).map_err(fail)?);
         let top = Top::read(&reader)?;
         let count = top.list("tasks").len() + top.list("adoptionSlices").len();
@@ -69,6 +67,12 @@ impl Graph {
         }
         reader.checkpoint().map(|()| graph)
     }
+}
+
+/// For refusing a file before reading it.
+pub fn check_size(file: &str, bytes: u64) -> Result<(), Vec<Problem>> {
+    let too_large = || vec![Problem::new(file, None, format!("larger than the limit of {} MB", MAX_BYTES >> 20))];
+    if bytes > MAX_BYTES { Err(too_large()) } else { Ok(()) }
 }
 
 fn check_key(id: &Id) -> Result<(), String> {

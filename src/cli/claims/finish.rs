@@ -1,0 +1,87 @@
+//! `close` and `reopen`.
+
+use clap::{Args, ValueEnum};
+
+use super::describe_written;
+use crate::base::{Result, json};
+use crate::cli::flags::{HandoffFlags, HolderFlags, RunFlag, WorkerFlag, not_blank};
+use crate::cli::out::BOLD;
+use crate::cli::{Context, Run};
+use crate::record::Epoch;
+use crate::rules::{close, reopen};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery close DOC.03 --epoch 1 --note \"already covered by DOC.01\"
+  git delivery close API.07 --as superseded --reason \"replaced by API.09\"")]
+pub struct Close {
+    /// The task [default: this worktree's]
+    id: Option<String>,
+    #[command(flatten)]
+    holder: HolderFlags,
+    /// Close it without satisfying what waits for it
+    #[arg(long = "as", value_name = "STATUS", requires = "reason", ignore_case = true)]
+    status: Option<ClosedAs>,
+    /// Why, for the ledger
+    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    reason: Option<String>,
+    #[command(flatten)]
+    run: RunFlag,
+    #[command(flatten)]
+    handoff: HandoffFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ClosedAs {
+    Superseded,
+}
+
+impl Run for Close {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let (name, flag) = (session.item_name(self.id.as_deref())?, self.holder.worker.get());
+        let worker = if self.holder.epoch.is_some() { session.worker(flag)? } else { session.actor(flag)? };
+        let request = close::Close {
+            epoch: session.epoch(&name, &worker, self.holder.epoch),
+            worker,
+            supersede: self.status.is_some(),
+            reason: self.reason,
+            handoff: self.handoff.edit(&session)?,
+        };
+        let (written, status) = session.close(&name, &request, session.run(self.run.run)?)?;
+        let mut value = json::value(&written);
+        value["status"] = json::value(status);
+        context.report(&value, |out| {
+            out.styled(BOLD, &written.id).line(format_args!(" is {status} in the ledger."));
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery reopen API.02 --reason \"the design is settled now\"
+  git delivery reopen API.02 --evict --epoch 3 --reason \"that machine is gone\"")]
+pub struct Reopen {
+    /// The task, resource or role
+    id: String,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    reason: String,
+    /// Turn out a live holder
+    #[arg(long, requires = "epoch")]
+    evict: bool,
+    /// The epoch to turn out
+    #[arg(long, value_name = "N", requires = "evict")]
+    epoch: Option<Epoch>,
+    #[command(flatten)]
+    worker: WorkerFlag,
+}
+
+impl Run for Reopen {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let by = session.person(self.worker.get(), "reopen")?;
+        let written = session.reopen(&reopen::Reopen { name: self.id, by, reason: self.reason, evict: self.epoch })?;
+        context.report(&written, |out| describe_written(out, &written))
+    }
+}

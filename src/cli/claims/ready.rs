@@ -1,0 +1,231 @@
+//! `ready`.
+
+use std::borrow::Cow;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::base::{Result, json, text};
+use crate::cli::flags::{FilterFlags, RunFlag};
+use crate::cli::out::{BAD, DIM, NAME, Out, WARN};
+use crate::cli::{Context, Run};
+use crate::plan::Id;
+use crate::plan::graph::Size;
+use crate::record::{Availability, Record, Stored};
+use crate::rules::board::BoardStatus;
+use crate::rules::opening::{Opening, takeover_command};
+use crate::rules::{Observed, Snapshot, ready};
+
+const BRIEF_LIMIT: usize = 160;
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery ready --lane normal --limit 5 --brief
+  git delivery ready --json | jq -r '.readyToStart[0].task'
+  git delivery ready --local   # preview edits that are not merged")]
+pub struct Ready {
+    #[command(flatten)]
+    filter: FilterFlags,
+    /// List at most this many of each kind
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Fold whitespace and cap each text at 160 characters
+    #[arg(long)]
+    brief: bool,
+    /// Read the working trees and no records; never a basis for a claim
+    #[arg(long, conflicts_with = "run")]
+    local: bool,
+    /// List tasks that are still in the backlog too
+    #[arg(long)]
+    include_backlog: bool,
+    #[command(flatten)]
+    run: RunFlag,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    source: &'a str,
+    ready_to_start: Vec<Row<'a>>,
+    completion_follow_ups: Vec<Row<'a>>,
+    invalid_records: Vec<Invalid<'a>>,
+    /// How many rows `--limit` left out.
+    omitted: usize,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    task: &'a Id,
+    repository: &'a Id,
+    title: Cow<'a, str>,
+    lane: &'a Id,
+    size: Size,
+    priority: u8,
+    claim: Availability,
+    record: Option<Shown<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+    #[serde(skip)]
+    claimed: Option<&'a Observed>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Shown<'a> {
+    Whole(&'a Stored),
+    Brief(Box<Record>),
+}
+
+#[derive(Serialize)]
+struct Invalid<'a> {
+    #[serde(rename = "ref")]
+    branch: &'a str,
+    errors: Vec<String>,
+}
+
+impl Run for Ready {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let snapshot = context.keep(if self.local {
+            session.local_plan()?.snapshot()
+        } else {
+            session.read(&self.run.view(&session)?)?
+        });
+        let (graph, openings) =
+            (&snapshot.plan()?.graph, ready::ready(snapshot, &self.filter.filter(), self.include_backlog)?);
+        let row = |opening: &Opening<'static>| {
+            let (task, stored) = (&graph[opening.task], opening.claim.and_then(Observed::stored));
+            let row = Row {
+                task: &task.id,
+                repository: graph.repo(opening.task),
+                title: Cow::Borrowed(&task.title),
+                lane: snapshot.lane(opening.task),
+                size: task.size,
+                priority: task.priority,
+                claim: opening.availability,
+                record: stored.map(Shown::Whole),
+                truncated: false,
+                claimed: opening.claim,
+            };
+            if self.brief { shorten(row, stored) } else { row }
+        };
+        let rows = |follow_up: bool| {
+            openings
+                .iter()
+                .filter(|opening| opening.follow_up == follow_up)
+                .take(self.limit.unwrap_or(usize::MAX))
+                .map(row)
+                .collect::<Vec<_>>()
+        };
+        let (ready_to_start, completion_follow_ups) = (rows(false), rows(true));
+        let invalid = snapshot.records.iter().filter(|observed| observed.content.is_err());
+        let report = Report {
+            source: &snapshot.source.description,
+            omitted: openings.len() - ready_to_start.len() - completion_follow_ups.len(),
+            invalid_records: invalid
+                .map(|observed| Invalid { branch: &observed.branch, errors: observed.errors() })
+                .collect(),
+            ready_to_start,
+            completion_follow_ups,
+        };
+        context.report(&report, |out| render(out, snapshot, &report, self.local))
+    }
+}
+
+fn shorten<'a>(mut row: Row<'a>, stored: Option<&Stored>) -> Row<'a> {
+    fn cut(text: &mut String) -> bool {
+        let folded = text::fold(text);
+        *text = text::truncate(&folded, BRIEF_LIMIT).into_owned();
+        *text != folded
+    }
+    fn cut_all(value: &mut Value) -> bool {
+        match value {
+            Value::String(text) => cut(text),
+            Value::Array(items) => items.iter_mut().map(cut_all).fold(false, |any, was_cut| any | was_cut),
+            Value::Object(fields) => fields.values_mut().map(cut_all).fold(false, |any, was_cut| any | was_cut),
+            _ => false,
+        }
+    }
+    row.truncated = cut(row.title.to_mut());
+    if let Some(mut value) = stored.map(|stored| json::value(stored.record())) {
+        row.truncated |= cut_all(&mut value);
+        row.record = serde_json::from_value(value).ok().map(Shown::Brief);
+    }
+    row
+}
+
+fn render(out: &mut Out, snapshot: &Snapshot, report: &Report<'_>, local: bool) {
+    if local {
+        out.styled(WARN, report.source)
+            .line(": no records were read, and nothing here can be claimed until it is merged");
+    } else {
+        out.styled(DIM, format_args!("Plan: {}", report.source)).end();
+    }
+    let sections =
+        [("Ready to start", &report.ready_to_start), ("Completion follow-ups", &report.completion_follow_ups)];
+    for (title, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        out.heading(format_args!("{title} ({})", rows.len()));
+        render_rows(out, snapshot, rows);
+    }
+    if report.omitted > 0 {
+        out.end().line(format_args!("{} more are ready.", report.omitted));
+    } else if sections.iter().all(|(_, rows)| rows.is_empty()) {
+        out.end().line(format_args!("Nothing is ready. {}", why_nothing(snapshot)));
+    }
+    if !report.invalid_records.is_empty() {
+        out.heading("Invalid records");
+        for invalid in &report.invalid_records {
+            out.put("  ").styled(BAD, invalid.branch).put("  ").line(invalid.errors.join("; "));
+        }
+    }
+}
+
+fn render_rows(out: &mut Out, snapshot: &Snapshot, rows: &[Row<'_>]) {
+    let width = |of: fn(&Row<'_>) -> usize| rows.iter().map(of).max().unwrap_or(0);
+    let (id_width, lane_width) = (width(|row| row.task.as_str().len()), width(|row| row.lane.as_str().len()));
+    let several_repos = snapshot.plan().is_ok_and(|plan| plan.graph.repositories.len() > 1);
+    let repo_width = if several_repos { width(|row| row.repository.as_str().len()) + 2 } else { 0 };
+    for row in rows {
+        let repo = if several_repos { row.repository.as_str() } else { "" };
+        out.put("  ").styled(NAME, format_args!("{:id_width$}", row.task));
+        out.styled(
+            DIM,
+            format_args!("  P{} {:2}  {:lane_width$}  {repo:repo_width$}", row.priority, row.size, row.lane),
+        );
+        out.put(&row.title).line(if row.truncated { " [cut]" } else { "" });
+        let (Some(summary), Some(shown)) = (row.claimed.and_then(Observed::summary), &row.record) else { continue };
+        out.put("      ");
+        match row.claim {
+            Availability::Expired => out.styled(WARN, "expired").line(format_args!(
+                ": {}; `{}`",
+                snapshot.describe_holder(summary),
+                takeover_command(row.task.as_str())
+            )),
+            Availability::Released => out
+                .styled(WARN, "resume, do not restart")
+                .line(format_args!(": released by {} (epoch {})", summary.claimant, summary.epoch)),
+            _ => out.line(snapshot.describe_holder(summary)),
+        };
+        let handoff = match shown {
+            Shown::Whole(stored) => stored.record().handoff,
+            Shown::Brief(record) => record.handoff.clone(),
+        };
+        super::describe_handoff(out, "      ", &handoff);
+    }
+}
+
+fn why_nothing(snapshot: &Snapshot) -> String {
+    let statuses: Vec<BoardStatus> =
+        snapshot.plan().iter().flat_map(|plan| plan.graph.indexes()).map(|task| snapshot.board_status(task)).collect();
+    if statuses.is_empty() {
+        return "The merged plan has no tasks; an edit counts once it is merged. Try `git delivery add TITLE --push`."
+            .to_owned();
+    }
+    let counts =
+        BoardStatus::ALL.iter().map(|status| (statuses.iter().filter(|other| *other == status).count(), status));
+    format!(
+        "The plan's tasks: {}.",
+        text::list(counts.filter(|(count, _)| *count > 0).map(|(count, status)| format!("{count} {status}")))
+    )
+}

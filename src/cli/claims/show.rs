@@ -1,0 +1,129 @@
+//! `show`.
+
+use clap::Args;
+use serde_json::Value;
+
+use crate::base::{Result, text};
+use crate::cli::flags::RunFlag;
+use crate::cli::out::{BAD, BOLD, DIM, GOOD, Out, WARN};
+use crate::cli::{Context, Run};
+use crate::flow::show::{Shown, ShownTask};
+use crate::rules::Snapshot;
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery show API.02
+  git delivery show integration:App --json")]
+pub struct Show {
+    /// A task, resource or role [default: this worktree's task]
+    id: Option<String>,
+    /// How many of the record's newest commits to list
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    history: usize,
+    #[command(flatten)]
+    run: RunFlag,
+}
+
+impl Run for Show {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let name = session.item_name(self.id.as_deref())?;
+        let snapshot = context.keep(session.read(&self.run.view(&session)?)?);
+        let shown = session.show(snapshot, &name, self.history)?;
+        context.report(&shown, |out| render(out, snapshot, &shown))
+    }
+}
+
+fn render(out: &mut Out, snapshot: &Snapshot, shown: &Shown<'_>) {
+    out.styled(BOLD, &shown.id);
+    match &shown.details {
+        Some(task) => render_task(out, task),
+        None => {
+            out.end();
+        }
+    }
+    out.end();
+    match shown.claimable {
+        true => out.styled(GOOD, "Claimable: "),
+        false => out.styled(WARN, "Not claimable: "),
+    };
+    out.line(&shown.reason);
+    if let Some(hint) = &shown.hint {
+        out.put("  ").styled(DIM, hint).end();
+    }
+    if let Some(stored) = shown.record {
+        out.heading(format_args!("Record {}", shown.branch)).put("  ").line(snapshot.describe_holder(&stored.summary));
+        super::describe_handoff(out, "  ", &stored.record().handoff);
+    }
+    if let Some(task) = &shown.details {
+        render_review(out, task);
+    }
+    if !shown.history.is_empty() {
+        out.heading("History");
+        for entry in &shown.history {
+            out.put("  ").styled(DIM, format_args!("{} {} ", entry.at, entry.commit.short())).line(&entry.subject);
+        }
+        if shown.history_truncated {
+            out.put("  ").styled(DIM, "and earlier commits; see them with --history N").end();
+        }
+    }
+}
+
+fn render_task(out: &mut Out, task: &ShownTask<'_>) {
+    out.put("  ").line(task.title);
+    let ledger = task.ledger.map(|status| format!(", {status} in the ledger")).unwrap_or_default();
+    out.line(format_args!(
+        "{}{ledger}; {} in the lane {}; size {}, priority {}",
+        task.status, task.repository, task.lane, task.size, task.priority
+    ));
+    for field in ["outcome", "description", "validation", "evidence", "writes", "labels"] {
+        let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = match &task.task[field] {
+            Value::Null => continue,
+            Value::Array(items) => items
+                .iter()
+                .map(as_text)
+                .collect::<Vec<_>>()
+                .join(if matches!(field, "writes" | "labels") { ", " } else { "\n" }),
+            value => as_text(value),
+        };
+        out.styled(DIM, format_args!("{field}:"));
+        if text.contains('\n') {
+            out.end().lines("  ", &text)
+        } else {
+            out.put(" ").line(text)
+        };
+    }
+    for (label, edges) in [("starts after:", &task.starts_after), ("completes after:", &task.completes_after)] {
+        if !edges.is_empty() {
+            let edges =
+                edges.iter().map(|edge| format!("{} ({})", edge.task, if edge.satisfied { "done" } else { "open" }));
+            out.styled(DIM, label).put(" ").line(text::list(edges));
+        }
+    }
+}
+
+fn render_review(out: &mut Out, task: &ShownTask<'_>) {
+    if let Some(review) = &task.review {
+        let rounds = text::count(review.failed_rounds as usize, "failed round");
+        out.heading("Review").line(format_args!(
+            "  {} on {} by {} ({}); {rounds}",
+            review.verdict,
+            review.head.short(),
+            review.reviewer,
+            review.basis
+        ));
+    }
+    if !task.fixes.is_empty() {
+        out.heading("Open findings");
+        for fix in &task.fixes {
+            out.put("  ").styled(BAD, fix.cause).end().lines("    ", &fix.reason);
+        }
+    }
+    if !task.logs.is_empty() {
+        out.heading("Logs on this machine");
+        for log in &task.logs {
+            out.put("  ").line(log.display());
+        }
+    }
+}

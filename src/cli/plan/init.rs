@@ -1,0 +1,47 @@
+//! `init`.
+
+use clap::Args;
+
+use crate::base::{Result, text};
+use crate::cli::flags::PushFlag;
+use crate::cli::{Context, Run};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery init          # in each clone; it only adds what is missing
+  git delivery init --push   # and put the starter plan on the default branch")]
+pub struct Init {
+    #[command(flatten)]
+    push: PushFlag,
+}
+
+impl Run for Init {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let done = session.init(self.push.destination(), |_| Ok(()))?;
+        context.report(&done, |out| {
+            match &done.remote {
+                Some(remote) => {
+                    out.line(format_args!("Claims live on `{remote}`, and the plan on its branch {}.", done.branch))
+                }
+                None => out.line(format_args!(
+                    "There is no remote, so claims live in this repository, and the plan on {}.",
+                    done.branch
+                )),
+            };
+            match (done.commit, text::list(&done.files)) {
+                (Some(commit), files) => out.line(format_args!("Committed {files} as {}.", commit.short())),
+                (None, files) if files.is_empty() => out.line("The plan is already there."),
+                (None, files) => out.line(format_args!("Wrote {files}; they count once they are merged.")),
+            };
+            out.heading("Next:");
+            if done.commit.is_none() && !done.files.is_empty() {
+                out.line("  git delivery add \"First task\"");
+                out.line(format_args!("  commit the plan and get it onto {}", done.branch));
+            } else {
+                out.line("  git delivery add \"First task\" --push");
+            }
+            out.line("  git delivery ready");
+        })
+    }
+}

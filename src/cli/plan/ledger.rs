@@ -1,0 +1,67 @@
+//! `ledger record`.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::base::{Context as _, Error, Result, text};
+use crate::cli::{Context, Run};
+use crate::plan::ledger::{MAX_BYTES, Status};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:\n  git delivery ledger record API.02 --status complete")]
+pub struct Ledger {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Write or follow up a task's ledger file, filled in from its claim
+    #[command(after_long_help = "Examples:
+  git delivery ledger record API.02 --status delivered --evidence notes.md
+  git delivery ledger record OLD.01 --status inherited")]
+    Record {
+        /// The task [default: this worktree's]
+        id: Option<String>,
+        /// delivered, complete, inherited or superseded
+        #[arg(long)]
+        status: Status,
+        /// Markdown to put under the header, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        evidence: Option<PathBuf>,
+    },
+}
+
+impl Run for Ledger {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let Action::Record { id, status, evidence } = self.action;
+        let mut bytes = Vec::new();
+        if let Some(path) = &evidence {
+            let action = || format!("read {}", path.display());
+            let reader: Box<dyn Read> = if path.as_os_str() == "-" {
+                Box::new(std::io::stdin())
+            } else {
+                Box::new(std::fs::File::open(path).context(action)?)
+            };
+            reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).context(action)?;
+        }
+        let unusable =
+            |reason: String| Error::usage(format!("the evidence is {reason}")).hint("pass another file to --evidence");
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(unusable("larger than the limit of 1 MB".to_owned()));
+        }
+        let session = context.session()?;
+        let edited = session.record_in_ledger(
+            &session.item_name(id.as_deref())?,
+            status,
+            text::decode(&bytes).map_err(unusable)?,
+        )?;
+        context.report(&json!({ "id": edited.value, "status": status, "files": edited.files }), |out| {
+            out.put(format_args!("Recorded {} as {status}. ", edited.value));
+            super::describe_edit(out, &edited);
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The plan as it stands in working trees. It is for review, and never a basis for a claim.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Session;
+use crate::base::{Error, Heads, Problem, Result, text};
+use crate::journal::Journal;
+use crate::plan::ledger::{self, Faults, Header};
+use crate::plan::{Graph, POLICY_PATH, Plan, Policy, graph};
+use crate::process::{self, files};
+use crate::rules::{Parts, Records, Snapshot, Source};
+
+pub const LOCAL_SOURCE: &str = "UNREVIEWED LOCAL STATE";
+
+pub type LedgerFiles = BTreeMap<String, Result<Header, Faults>>;
+
+pub struct LocalPlan {
+    pub plan: Plan,
+    pub policy: Policy,
+    /// The graph file, without a byte order mark. [`crate::plan::Task::span`] indexes it.
+    pub graph_text: String,
+}
+
+impl LocalPlan {
+    /// A snapshot with no records and an empty journal.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(Parts {
+            now: process::now(),
+            source: Source { description: LOCAL_SOURCE.to_owned(), ..Source::default() },
+            heads: Heads::default(),
+            policy: Arc::new(self.policy.clone()),
+            plan: Ok(self.plan.clone()),
+            records: Records::default(),
+            journal: Ok(Journal::new(String::new(), None, Vec::new())),
+            run: None,
+        })
+    }
+}
+
+/// The plan, or every fault of its three parts together.
+pub fn validate(
+    policy: Result<Policy, Vec<Problem>>,
+    graph: Result<Arc<Graph>, Vec<Problem>>,
+    ledger: &LedgerFiles,
+) -> Result<(Plan, Policy), Vec<Problem>> {
+    let files = ledger.iter().map(|(name, header)| (name.as_str(), header));
+    let plan = match graph {
+        Ok(graph) => Plan::new(graph, files),
+        Err(mut problems) => {
+            let faults = files.flat_map(|(name, header)| {
+                header
+                    .as_ref()
+                    .err()
+                    .into_iter()
+                    .flatten()
+                    .map(move |(line, fault)| ledger::problem(name, *line, fault))
+            });
+            problems.extend(faults);
+            Err(problems)
+        }
+    };
+    match (plan, policy) {
+        (Ok(plan), Ok(policy)) => Ok((plan, policy)),
+        (plan, policy) => Err(policy.err().into_iter().chain(plan.err()).flatten().collect()),
+    }
+}
+
+pub fn invalid_here(problems: Vec<Problem>) -> Error {
+    Error::invalid(format!("the plan in this worktree has {}", text::count(problems.len(), "error")))
+        .problems(problems)
+        .hint("correct them, then run `git delivery check`")
+}
+
+impl Session {
+    pub fn local_policy(&self) -> Result<Result<Policy, Vec<Problem>>> {
+        let file = files::read(&self.settings().plan.require_workdir()?.join(POLICY_PATH))?;
+        Ok(file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file)))
+    }
+
+    pub fn local_plan(&self) -> Result<LocalPlan> {
+        let (settings, policy) = (self.settings(), self.local_policy()?);
+        let usable = policy.clone().unwrap_or_default();
+        let (design, path) = (settings.design(&usable)?, settings.graph_path(&usable)?);
+        let file = design.as_ref().unwrap_or(&settings.plan).require_workdir()?.join(&path);
+        graph::check_size(&path, file.metadata().map_or(0, |file| file.len())).map_err(invalid_here)?;
+        let Some(bytes) = files::read(&file)? else {
+            let missing = Error::invalid(format!("there is no graph at {}", file.display()))
+                .hint("start one with `git delivery init`");
+            return Err(missing.problems(policy.err().unwrap_or_default()));
+        };
+        let graph = Graph::parse(&path, &bytes).map(Arc::new);
+        let (plan, policy) =
+            validate(policy, graph, &local_ledger(settings.plan.require_workdir()?)?).map_err(invalid_here)?;
+        let mut graph_text = String::from_utf8(bytes).expect("a valid graph is UTF-8");
+        graph_text.drain(..graph_text.len() - graph_text.trim_start_matches('\u{feff}').len());
+        Ok(LocalPlan { plan, policy, graph_text })
+    }
+}
+
+pub fn local_ledger(workdir: &Path) -> Result<LedgerFiles> {
+    let (root, mut found) = (workdir.join(ledger::DIR), LedgerFiles::new());
+    let mut paths = files::list(&root)?;
+    while let Some(path) = paths.pop() {
+        let name = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().replace('\\', "/");
+        match path.symlink_metadata() {
+            Ok(folder) if folder.is_dir() => paths.extend(files::list(&path)?),
+            Ok(link) if link.is_symlink() => {
+                drop(found.insert(name, Err(vec![(None, "a link is not a ledger file".to_owned())])))
+            }
+            Ok(file) if file.len() > ledger::MAX_BYTES => drop(found.insert(name, Err(ledger::too_large()))),
+            _ => found.extend(files::read(&path)?.map(|bytes| (name, ledger::parse(&bytes)))),
+        }
+    }
+    Ok(found)
+}

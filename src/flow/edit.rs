@@ -1,0 +1,324 @@
+//! Editing the plan's files: in the working tree for review, or straight on the default branch.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+use super::check::{self, LedgerFiles};
+use crate::base::{Error, Oid, Problem, Result, text};
+use crate::git::{Listing, Repo};
+use crate::plan::edit::{Document, TaskEdit};
+use crate::plan::ledger::{self, Status};
+use crate::plan::{Graph, Key, POLICY_PATH, Policy};
+use crate::process::{Lock, files};
+use crate::rules::{BranchWrite, Content, LedgerEntry, NewCommit, Snapshot, Transaction};
+use crate::store::{Origin, Pin, View, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Worktree,
+    /// One commit on the default branch. The edit is made again on the new tip after a lost race.
+    Push,
+    /// Validates the edit of the working tree, or with `push` of the default branch, and writes nothing.
+    DryRun {
+        push: bool,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Edited<T> {
+    pub value: T,
+    /// The files that changed.
+    pub files: Vec<String>,
+    /// The commit that was pushed.
+    pub commit: Option<Oid>,
+}
+
+/// One repository's files, as they are before the edit.
+#[derive(Clone, Copy)]
+enum Tree<'a> {
+    Worktree(&'a Repo),
+    Commit(&'a Origin, Option<Oid>),
+}
+
+impl Tree<'_> {
+    fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::Worktree(repo) => files::read(&repo.require_workdir()?.join(path)),
+            Self::Commit(origin, commit) => commit.map_or(Ok(None), |commit| origin.file(&origin.repo, commit, path)),
+        }
+    }
+}
+
+/// The plan's files under edit. The graph may be in another repository than the rest.
+pub struct PlanFiles<'a> {
+    pub graph_path: String,
+    /// The subject of the commit, if there is one.
+    pub message: String,
+    /// The merged state, when that is what is being edited.
+    pub snapshot: Option<&'a Snapshot>,
+    plan: Tree<'a>,
+    design: Tree<'a>,
+    changed: BTreeMap<String, Vec<u8>>,
+}
+
+impl PlanFiles<'_> {
+    fn original(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        if path == self.graph_path { self.design } else { self.plan }.read(path)
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(Some(bytes.clone())))
+    }
+
+    pub fn write(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
+        self.changed.insert(path.to_owned(), bytes.into());
+    }
+
+    pub fn graph(&self) -> Result<Vec<u8>> {
+        self.read(&self.graph_path)?.ok_or_else(|| match self.snapshot.map(Snapshot::plan) {
+            Some(Err(not_merged)) => not_merged,
+            _ => Error::invalid(format!("there is no {} here", self.graph_path))
+                .hint("start one with `git delivery init`"),
+        })
+    }
+
+    pub fn edit_graph<T>(&mut self, edit: impl FnOnce(&mut Document<'_>) -> Result<T>) -> Result<T> {
+        let bytes = self.graph()?;
+        let mut document = Document::parse(&self.graph_path, &bytes)?;
+        let value = edit(&mut document)?;
+        self.changed.insert(self.graph_path.clone(), document.finish());
+        Ok(value)
+    }
+
+    /// The faults of the plan as it would be, or with `edited` false as it is.
+    fn problems(&self, ledger: &LedgerFiles, edited: bool) -> Result<Vec<Problem>> {
+        let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
+        let Some(graph) = read(&self.graph_path)? else { return Ok(Vec::new()) };
+        let mut ledger = ledger.clone();
+        let ledger_files = self
+            .changed
+            .iter()
+            .filter_map(|(path, bytes)| Some((path.strip_prefix(ledger::DIR)?.strip_prefix('/')?, bytes)));
+        ledger.extend(ledger_files.filter(|_| edited).map(|(name, bytes)| (name.to_owned(), ledger::parse(bytes))));
+        let policy = read(POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
+        Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger)
+            .err()
+            .unwrap_or_default())
+    }
+
+    /// Drops the files that did not change, and refuses a result that is invalid.
+    /// In a working tree, faults that were already there may stay: mending them can take several edits.
+    fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
+        for (path, bytes) in std::mem::take(&mut self.changed) {
+            if self.original(&path)?.as_ref() != Some(&bytes) {
+                self.changed.insert(path, bytes);
+            }
+        }
+        let mut problems = if self.changed.is_empty() { Vec::new() } else { self.problems(ledger, true)? };
+        if !problems.is_empty() && self.snapshot.is_none() {
+            let before: std::collections::HashSet<_> =
+                self.problems(ledger, false)?.into_iter().map(|problem| (problem.file, problem.message)).collect();
+            problems.retain(|problem| !before.contains(&(problem.file.clone(), problem.message.clone())));
+        }
+        if problems.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "nothing was changed, because the plan would have {}",
+            text::count(problems.len(), "error")
+        ))
+        .problems(problems)
+        .hint("correct that, and run the command again"))
+    }
+}
+
+impl Session {
+    /// Applies `edit`, unless the plan would be invalid. `request` tells a repeat of the same command.
+    pub fn edit_plan<T: Serialize + DeserializeOwned>(
+        &self,
+        destination: Destination,
+        request: &str,
+        mut edit: impl FnMut(&mut PlanFiles<'_>) -> Result<T>,
+    ) -> Result<Edited<T>> {
+        if matches!(destination, Destination::Push | Destination::DryRun { push: true }) {
+            return self.edit_merged(destination == Destination::Push, request, edit);
+        }
+        let (settings, policy) = (self.settings(), self.local_policy()?.unwrap_or_default());
+        let design = settings.design(&policy)?;
+        let (plan, design) = (&settings.plan, design.as_ref().unwrap_or(&settings.plan));
+        // Two edits at once would each write back a graph without the other's change.
+        let _lock = Lock::acquire(&design.state_dir().join("edit.lock"))?;
+        let mut files = self.plan_files(&policy, None, Tree::Worktree(plan), Tree::Worktree(design))?;
+        let value = edit(&mut files)?;
+        files.settle(&check::local_ledger(plan.require_workdir()?)?)?;
+        for (path, bytes) in files.changed.iter().filter(|_| destination == Destination::Worktree) {
+            files::write(&if *path == files.graph_path { design } else { plan }.require_workdir()?.join(path), bytes)?;
+        }
+        Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None })
+    }
+
+    fn plan_files<'a>(
+        &self,
+        policy: &Policy,
+        snapshot: Option<&'a Snapshot>,
+        plan: Tree<'a>,
+        design: Tree<'a>,
+    ) -> Result<PlanFiles<'a>> {
+        let graph_path = self.settings().graph_path(policy)?;
+        Ok(PlanFiles {
+            graph_path,
+            message: "Edit the plan".to_owned(),
+            snapshot,
+            plan,
+            design,
+            changed: BTreeMap::new(),
+        })
+    }
+
+    /// With a separate design repository the graph goes first, in a commit there: the ledger may name its new tasks.
+    fn edit_merged<T: Serialize + DeserializeOwned>(
+        &self,
+        push: bool,
+        request: &str,
+        mut edit: impl FnMut(&mut PlanFiles<'_>) -> Result<T>,
+    ) -> Result<Edited<T>> {
+        let snapshot = self.read(&View::Default)?;
+        let design = self.store.design_origin(&snapshot.policy)?;
+        let write = Write { origin: design.as_ref(), ..Write::new(request, View::Default) }.starting(snapshot.into());
+        let mut rest = None;
+        let committed = self.commit(write, |snapshot| {
+            let (plan, tip) = (&self.store.origin, snapshot.source.commit);
+            self.store.check_is_the_store(&snapshot.policy)?;
+            plan.fetch(&Origin::wants(&snapshot.heads, [(snapshot.source.branch.as_str(), Some(Pin::Default))]))?;
+            let (branch, graph_tip) =
+                design.as_ref().map_or_else(|| Ok((snapshot.source.branch.clone(), tip)), default_tip)?;
+            let graph_origin = design.as_ref().unwrap_or(plan);
+            check_may_create(graph_origin, &branch, graph_tip)?;
+            let mut files = self.plan_files(
+                &snapshot.policy,
+                Some(snapshot),
+                Tree::Commit(plan, tip),
+                Tree::Commit(graph_origin, graph_tip),
+            )?;
+            let value = edit(&mut files)?;
+            files.settle(&self.store.ledger_of(tip)?)?;
+            let edited = Edited { value, files: files.changed.keys().cloned().collect(), commit: None };
+            let (here, elsewhere) =
+                files.changed.into_iter().partition(|(path, _)| design.is_none() || *path == files.graph_path);
+            rest = Some((files.message.clone(), elsewhere));
+            Ok((
+                if push { commit_files(&branch, graph_tip, files.message, here) } else { Transaction::default() },
+                edited,
+            ))
+        })?;
+        let mut commit = self.bring_along(design.as_ref().unwrap_or(&self.store.origin), &committed.updates);
+        if let Some((message, files)) = rest.filter(|(_, files): &(_, BTreeMap<_, _>)| push && !files.is_empty()) {
+            let rest = self.commit(Write::new((request, "plan"), View::Default), |snapshot| {
+                let Snapshot { source, .. } = snapshot;
+                check_may_create(&self.store.origin, &source.branch, source.commit)?;
+                Ok((commit_files(&source.branch, source.commit, message.clone(), files.clone()), ()))
+            })?;
+            commit = commit.or(self.bring_along(&self.store.origin, &rest.updates));
+        }
+        Ok(Edited { commit, ..committed.value })
+    }
+
+    fn bring_along(&self, origin: &Origin, updates: &[crate::git::RefUpdate]) -> Option<Oid> {
+        let (branch, tip) = updates.first().and_then(|update| Some((&update.branch, update.new?)))?;
+        if let Err(error) = origin.bring_along(branch, tip) {
+            self.store.warn(format!(
+                "the commit is pushed, and your {branch} was left as it is ({}); catch up with `git pull`",
+                error.message
+            ));
+        }
+        Some(tip)
+    }
+
+    /// Returns the new task's ID.
+    pub fn add_task(&self, edit: &TaskEdit, destination: Destination) -> Result<Edited<String>> {
+        self.edit_plan(destination, &format!("add {edit:?}"), |files| {
+            // The ID of a task that was taken out of the graph would bring its old record with it.
+            let recorded: Vec<Key> = files
+                .snapshot
+                .into_iter()
+                .flat_map(|snapshot| snapshot.records.iter())
+                .map(|record| record.item.key.clone())
+                .collect();
+            let id = files.edit_graph(|graph| graph.add(edit, &recorded))?;
+            files.message = format!("Add task {id}");
+            Ok(id)
+        })
+    }
+
+    pub fn edit_task(&self, name: &str, edit: &TaskEdit, destination: Destination) -> Result<Edited<String>> {
+        self.edit_plan(destination, &format!("edit {name} {edit:?}"), |files| {
+            let renames = edit.id.as_ref().is_some_and(|id| id.key() != Key::of(name));
+            if renames
+                && files.snapshot.map_or_else(
+                    || self.read(&View::Default).map(|merged| merged.find_record(name).is_some()),
+                    |merged| Ok(merged.find_record(name).is_some()),
+                )?
+            {
+                return Err(Error::refused(format!(
+                    "{name} has been claimed, and under a new ID it could get a second owner"
+                ))
+                .hint("change its --title instead"));
+            }
+            let id = files.edit_graph(|graph| graph.edit(name, edit))?;
+            files.message = format!("Edit task {id}");
+            Ok(id)
+        })
+    }
+
+    /// Writes a task's ledger file in the working tree, filled in from its claim. Returns the task's ID.
+    pub fn record_in_ledger(&self, name: &str, status: Status, evidence: &str) -> Result<Edited<String>> {
+        let snapshot = self.read(&View::Default)?;
+        let record = snapshot.find_record(name).and_then(|observed| observed.stored()).map(|stored| stored.record());
+        self.edit_plan(Destination::Worktree, name, |files| {
+            let graph = Graph::parse(&files.graph_path, &files.graph()?).map_err(check::invalid_here)?;
+            let id = &graph[graph.resolve(name)?].id;
+            let path = ledger::path(&id.key());
+            let file = LedgerEntry::new(id, status, snapshot.now, record.as_ref(), evidence)
+                .apply(&path, files.read(&path)?.as_deref())?;
+            files.write(&path, file);
+            Ok(id.to_string())
+        })
+    }
+}
+
+/// An origin's default branch and its tip, fetched.
+pub(super) fn default_tip(origin: &Origin) -> Result<(String, Option<Oid>)> {
+    let wants = |listing: &Listing| {
+        Origin::wants(&listing.heads, [(origin.default_branch(listing).as_str(), Some(Pin::Default))])
+    };
+    let listing = origin.list_and_fetch(wants)?;
+    let branch = origin.default_branch(&listing);
+    let tip = listing.heads.get(&branch);
+    Ok((branch, tip))
+}
+
+/// A first commit on the remote would share no history with the commits that this clone already has.
+fn check_may_create(origin: &Origin, branch: &str, tip: Option<Oid>) -> Result<()> {
+    if tip.is_some() || origin.repo.ref_target("HEAD").is_none() {
+        return Ok(());
+    }
+    let publish = origin
+        .remote
+        .as_ref()
+        .map_or_else(|| format!("git branch {branch}"), |remote| format!("git push -u {} HEAD:{branch}", remote.name));
+    Err(Error::invalid(format!("there is no branch {} yet", origin.describe(branch)))
+        .hint(format!("name the default branch with `git config delivery.branch NAME`, or make it with `{publish}`")))
+}
+
+fn commit_files(branch: &str, tip: Option<Oid>, message: String, files: BTreeMap<String, Vec<u8>>) -> Transaction {
+    let commit =
+        NewCommit { message, files: files.into_iter().map(|(path, bytes)| (path, Content::Bytes(bytes))).collect() };
+    Transaction {
+        branches: (!commit.files.is_empty()).then(|| BranchWrite::appending(branch, tip, commit)).into_iter().collect(),
+        ..Transaction::default()
+    }
+}

@@ -1,0 +1,1 @@
+//! Lane switches and messages.

@@ -1,0 +1,77 @@
+//! What ties a worktree to one task, worker and epoch. It lives in the worktree's own git folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Oid, Result};
+use crate::git::Repo;
+use crate::plan::Id;
+use crate::process::files;
+use crate::record::{Epoch, Worker};
+
+const BINDING: &str = "delivery-binding.json";
+const PROGRESS: &str = "delivery-progress.json";
+
+/// Written once. If it could change, an agent still running here would inherit the next owner's epoch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Binding {
+    pub id: Id,
+    pub worker: Worker,
+    pub epoch: Epoch,
+    pub branch: String,
+    pub run: Option<Id>,
+    /// The plan repository, if it is another one.
+    pub plan: Option<PathBuf>,
+    pub started_from: PathBuf,
+}
+
+/// The part of a task worktree's state that does change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub set_up: bool,
+    /// The commit that the work began on.
+    pub started_at: Option<Oid>,
+    /// The last tip of the remote's task branch that this worktree has taken in. A push may replace only that.
+    pub incorporated: Option<Oid>,
+}
+
+impl Binding {
+    pub fn read(worktree: &Repo) -> Result<Option<Self>> {
+        Self::read_in(worktree.git_dir())
+    }
+
+    fn read_in(git_dir: &Path) -> Result<Option<Self>> {
+        files::read_json(&git_dir.join(BINDING))
+    }
+
+    pub fn write(&self, worktree: &Repo) -> Result<()> {
+        files::write_json(&worktree.git_dir().join(BINDING), self)
+    }
+
+    /// Every bound worktree of the clone whose folder still exists.
+    pub fn all(repo: &Repo) -> Result<Vec<(PathBuf, Self)>> {
+        let mut bound = Vec::new();
+        for git_dir in files::list(&repo.common_dir().join("worktrees"))? {
+            let link = files::read(&git_dir.join("gitdir"))?
+                .map(|link| git_dir.join(String::from_utf8_lossy(&link).trim_end()));
+            let path = link.filter(|link| link.exists()).and_then(|link| link.parent().map(files::canonical));
+            bound.extend(path.zip(Self::read_in(&git_dir)?));
+        }
+        Ok(bound)
+    }
+}
+
+impl Progress {
+    pub fn read(worktree: &Repo) -> Result<Self> {
+        Ok(files::read_json(&worktree.git_dir().join(PROGRESS))?.unwrap_or_default())
+    }
+
+    pub fn update(worktree: &Repo, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let mut progress = Self::read(worktree)?;
+        change(&mut progress);
+        files::write_json(&worktree.git_dir().join(PROGRESS), &progress)
+    }
+}

@@ -1,0 +1,11 @@
+//! What this clone knows and nobody else does. Unlike the cache, none of it can be rebuilt.
+
+mod binding;
+mod receipts;
+mod seen;
+mod settings;
+
+pub use binding::{Binding, Progress};
+pub use receipts::{Receipt, Receipts};
+pub use seen::{Seen, Sighting};
+pub use settings::{Overrides, Settings};

@@ -1,0 +1,133 @@
+//! From a transaction to commits in the clone, ready to send.
+
+use super::history::EVENT_PREFIX;
+use super::intent::{Intent, Step, Written};
+use super::{Origin, Pin, Want};
+use crate::base::{Error, Oid, Result, text};
+use crate::git::RefUpdate;
+use crate::process;
+use crate::record::{self, Branch, Stored};
+use crate::rules::{BranchWrite, Content, JournalWrite, RecordWrite, Snapshot, Transaction};
+
+/// `None` if a tip that the transaction builds on is gone, so that it must be decided again.
+pub(super) fn build(
+    origin: &Origin,
+    snapshot: &Snapshot,
+    transaction: Transaction,
+    value: serde_json::Value,
+) -> Result<Option<Intent>> {
+    let Transaction { records, journal, branches, .. } = transaction;
+    let pin = |branch: &str| match branch {
+        _ if matches!(Branch::parse(branch), Some(Branch::Journal { .. })) => Some(Pin::Journal),
+        _ if branch == snapshot.source.branch => Some(Pin::Default),
+        _ => snapshot.run.as_ref().filter(|run| run.base == branch).map(|_| Pin::Run),
+    };
+    let parents = records.iter().map(|write| (&write.branch, write.expect.filter(|tip| !origin.repo.has(*tip))));
+    let parents = parents.chain(journal.iter().map(|write| (&write.branch, write.expect)));
+    let parents = parents
+        .chain(branches.iter().map(|write| (&write.branch, write.expect.filter(|_| write.base == write.expect))));
+    let wants: Vec<Want> = parents.filter_map(|(branch, tip)| Some(Want::new(branch, tip?, pin(branch)))).collect();
+    if !origin.fetch(&wants)? {
+        return Ok(None);
+    }
+
+    let carries_code = branches.iter().any(|write| write.base.is_some() && write.base != write.expect);
+    let mut intent = Intent { steps: Vec::new(), records: Vec::new(), carries_code, at: snapshot.now, value };
+    let mut step = |branch: &str, old, new, is_fresh| {
+        intent.steps.push(Step {
+            update: RefUpdate { branch: branch.to_owned(), old, new },
+            is_fresh,
+            pin: pin(branch),
+        });
+    };
+    // The order matters only where refs are sent one at a time: the record is then the point of decision.
+    let (first, rest): (Vec<_>, Vec<_>) = branches.into_iter().partition(|write| write.first);
+    for write in &first {
+        step(&write.branch, write.expect, branch_tip(origin, write)?, write.commit.is_some());
+    }
+    for write in records {
+        let written = record_commit(origin, &write)?;
+        step(&write.branch, write.expect, Some(written.commit), true);
+        intent.records.push((written, write.grant));
+    }
+    if let Some(write) = &journal {
+        step(&write.branch, write.expect, Some(journal_commit(origin, write)?), true);
+    }
+    for write in &rest {
+        step(&write.branch, write.expect, branch_tip(origin, write)?, write.commit.is_some());
+    }
+    Ok(Some(intent))
+}
+
+/// Racers that made byte-identical commits would all be told that they won, hence the nonce.
+fn message(subject: &str, body: &str) -> String {
+    format!("{}\n\n{}Nonce: {}\n", one_line(subject, 200), text::redact(body), process::nonce())
+}
+
+fn one_line(text: &str, limit: usize) -> String {
+    text::truncate(&text::printable(&text::fold(&text::redact(text))), limit).into_owned()
+}
+
+const SKIP_CI: &str = "[skip ci]\n\n";
+
+fn record_commit(origin: &Origin, write: &RecordWrite) -> Result<Written> {
+    let (repo, file) = (&origin.repo, write.record.to_file());
+    let stored = Stored::parse(file.as_bytes()).map_err(|fault| {
+        Error::usage(format!("the record of {} would be invalid: {fault}", write.record.id))
+            .hint("shorten the text, and keep long evidence on the task's branch")
+    })?;
+    let tree = repo.write_tree(None, [(record::FILE, Some(file.as_bytes()))])?;
+    let commit = repo.write_commit(tree, write.expect.as_slice(), &message(&write.subject, SKIP_CI))?;
+    Ok(Written { id: write.record.id.clone(), branch: write.branch.clone(), commit, record: stored.record() })
+}
+
+fn journal_commit(origin: &Origin, write: &JournalWrite) -> Result<Oid> {
+    let files: Vec<_> = write
+        .files
+        .iter()
+        .map(|(path, file)| (path.as_str(), file.as_ref().map(|file| file.as_bytes().to_vec())))
+        .collect();
+    if let Some((path, _)) =
+        files.iter().find(|(_, file)| file.as_ref().is_some_and(|file| file.len() as u64 > record::MAX_BYTES))
+    {
+        return Err(Error::usage(format!("the journal's {path} would be larger than the limit of 1 MB"))
+            .hint("shorten the text"));
+    }
+    let subject = match &write.events[..] {
+        [(_, only)] => only.clone(),
+        all => format!("{} (and {} more)", one_line(&all[0].1, 150), all.len() - 1),
+    };
+    let events = write.events.iter().map(|(task, event)| {
+        format!("{EVENT_PREFIX}{} {}\n", task.as_ref().map_or("-", |task| task.as_str()), one_line(event, 1000))
+    });
+    commit_on(origin, write.expect, &files, &message(&subject, &format!("{SKIP_CI}{}", events.collect::<String>())))
+}
+
+fn branch_tip(origin: &Origin, write: &BranchWrite) -> Result<Option<Oid>> {
+    let Some(commit) = &write.commit else { return Ok(write.base) };
+    let files = commit.files.iter().map(|(path, content)| {
+        let bytes = match content {
+            Content::Bytes(bytes) => bytes.clone(),
+            Content::Ledger(entry) => entry.apply(
+                path,
+                write.base.map(|base| origin.file(&origin.repo, base, path)).transpose()?.flatten().as_deref(),
+            )?,
+        };
+        Ok((path.as_str(), Some(bytes)))
+    });
+    commit_on(origin, write.base, &files.collect::<Result<Vec<_>>>()?, &message(&commit.message, "")).map(Some)
+}
+
+fn commit_on(origin: &Origin, parent: Option<Oid>, files: &[(&str, Option<Vec<u8>>)], message: &str) -> Result<Oid> {
+    let repo = &origin.repo;
+    let mut base = None;
+    if let Some(parent) = parent {
+        // Looking into each folder makes a partial clone fetch the trees that are about to be edited.
+        let one_per_folder: std::collections::BTreeMap<_, _> =
+            files.iter().map(|(path, _)| (path.rsplit_once('/').map(|(folder, _)| folder), path)).collect();
+        one_per_folder.values().try_for_each(|path| origin.lookup(repo, parent, path).map(drop))?;
+        base = Some(repo.commit(parent)?.tree);
+    }
+    let tree = repo.write_tree(base, files.iter().map(|(path, file)| (*path, file.as_deref())))?;
+    repo.write_commit(tree, parent.as_slice(), message)
+}

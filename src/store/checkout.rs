@@ -1,0 +1,165 @@
+//! Moving a branch together with its checkouts. Left behind, a checkout's next commit would silently undo the move.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Error, Oid, Result, text};
+use crate::git::{RefUpdate, Repo, Sent};
+use crate::process::{Backoff, Lock, files};
+use crate::record::Branch;
+
+/// A checkout that must follow its branch. It is saved before the branch moves, so that a crash can be made good.
+#[derive(Serialize, Deserialize)]
+struct Carry {
+    worktree: PathBuf,
+    branch: String,
+    /// A commit, or the empty tree.
+    from: Oid,
+    to: Oid,
+}
+
+fn note_path(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("checkout.json")
+}
+
+fn lock(repo: &Repo) -> Result<Lock> {
+    Lock::acquire(&repo.state_dir().join("checkout.lock"))
+}
+
+/// Applies `updates` to the clone's own branches, or refuses before any moves if a checkout is in the way.
+pub(super) fn move_branches(repo: &Repo, updates: &[RefUpdate]) -> Result<Sent> {
+    if updates.iter().all(|update| Branch::parse(&update.branch).is_some()) {
+        return repo.update_branches(updates);
+    }
+    let _lock = lock(repo)?;
+    finish_noted(repo)?;
+    let mut carries = Vec::new();
+    for worktree in repo.worktrees()? {
+        // With any other tip than the expected one, the compare-and-swap fails by itself.
+        let moves =
+            |update: &&RefUpdate| Some(&update.branch) == worktree.branch.as_ref() && update.old == worktree.head;
+        let Some(update) = updates.iter().find(moves) else { continue };
+        let to = update.new.ok_or_else(|| {
+            Error::refused(format!("{} is checked out at {}", update.branch, worktree.path.display()))
+                .hint("switch that checkout to another branch")
+        })?;
+        let carry = Carry {
+            worktree: worktree.path,
+            branch: update.branch.clone(),
+            from: update.old.unwrap_or(repo.empty_tree()),
+            to,
+        };
+        carry.check()?;
+        carries.push(carry);
+    }
+    if !carries.is_empty() {
+        files::write_json(&note_path(repo), &carries)?;
+    }
+    let sent = repo.update_branches(updates)?;
+    // The branch has moved whatever happens now. The note stays, and the next command reports or mends it.
+    let _ = finish_noted(repo);
+    Ok(sent)
+}
+
+/// Finishes the work of a process that ended between moving a branch and updating its checkout.
+pub(super) fn resume(repo: &Repo) -> Result<()> {
+    if note_path(repo).exists() { lock(repo).and_then(|_lock| finish_noted(repo)) } else { Ok(()) }
+}
+
+fn finish_noted(repo: &Repo) -> Result<()> {
+    let Some(carries) = files::read_json::<Vec<Carry>>(&note_path(repo))? else { return Ok(()) };
+    carries.iter().try_for_each(Carry::apply)?;
+    files::remove(&note_path(repo))
+}
+
+impl Carry {
+    /// A two-way merge of the index and files, which keeps the user's changes to other paths.
+    fn read_tree(&self, checkout: &Repo, dry_run: bool) -> Result<()> {
+        let read = || {
+            checkout
+                .git()
+                .args(["read-tree", "-m", "-u"])
+                .args(dry_run.then_some("-n"))
+                .args([self.from.to_string(), self.to.to_string()])
+                .run()
+        };
+        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(2));
+        let mut result = read();
+        while result.is_err() {
+            // An editor's `git status` holds the index for a moment, and a file that was only touched looks changed.
+            let is_busy = checkout.git_dir().join("index.lock").exists();
+            let _ = checkout.git().args(["update-index", "-q", "--refresh"]).finish();
+            result = read();
+            if result.is_ok() || !is_busy || !backoff.wait() {
+                break;
+            }
+        }
+        result
+    }
+
+    fn check(&self) -> Result<()> {
+        let checkout = Repo::open(&self.worktree)?;
+        let changed = checkout.changed_paths(self.from, self.to)?;
+        let is_new = |path: &&String| {
+            self.from == checkout.empty_tree() || checkout.file(self.from, path).is_ok_and(|file| file.is_none())
+        };
+        let is_as_wanted = |path: &&String| {
+            let on_disk = files::read(&self.worktree.join(path)).ok().flatten();
+            on_disk.is_some() && on_disk == checkout.file(self.to, path).ok().flatten()
+        };
+        // Git would overwrite an ignored file without a word.
+        let present: Vec<&String> = changed
+            .iter()
+            .filter(|path| self.worktree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()))
+            .collect();
+        let mut in_the_way: Vec<&String> =
+            present.iter().copied().filter(is_new).filter(|path| !is_as_wanted(path)).collect();
+        let mut result = self.read_tree(&checkout, true);
+        if result.is_err() && in_the_way.is_empty() {
+            // A file that already has the new content is in nobody's way, once the index knows it.
+            let same: String = present.iter().copied().filter(is_as_wanted).map(|path| format!("{path}\0")).collect();
+            result = checkout
+                .git()
+                .args(["update-index", "--add", "-z", "--stdin"])
+                .input(same)
+                .run()
+                .and_then(|()| self.read_tree(&checkout, true));
+        }
+        if result.is_err() {
+            let dirty = checkout.changes()?;
+            in_the_way.extend(
+                present.iter().copied().filter(|path| dirty.contains(path) && !is_new(path) && !is_as_wanted(path)),
+            );
+        }
+        let obstacle = match result {
+            _ if !in_the_way.is_empty() => format!("changes to {} are in the way", text::list(in_the_way)),
+            Err(error) => error.message,
+            Ok(()) => return Ok(()),
+        };
+        Err(Error::refused(format!(
+            "{} cannot move, because it is checked out at {} where {obstacle}",
+            self.branch,
+            self.worktree.display()
+        ))
+        .hint("commit or stash them there, then run the command again"))
+    }
+
+    fn apply(&self) -> Result<()> {
+        let checkout = Repo::open(&self.worktree).ok();
+        let is_behind = |checkout: &Repo| {
+            checkout.current_branch().as_ref() == Some(&self.branch) && checkout.ref_target("HEAD") == Some(self.to)
+        };
+        let Some(checkout) = checkout.filter(is_behind) else { return Ok(()) };
+        self.read_tree(&checkout, false).map_err(|error| {
+            Error::io(format!(
+                "{} has moved, and its checkout at {} could not follow: {}",
+                self.branch,
+                self.worktree.display(),
+                error.message
+            ))
+            .hint("do not commit there yet: move the files in the way aside, then run `git delivery status`")
+        })
+    }
+}

@@ -1,0 +1,300 @@
+//! The one write path: decide, save, compare-and-swap, settle, and where that is right decide again.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::build::build;
+use super::intent::{Intent, Progress, Saved, Written};
+use super::record_cache::RecordCache;
+use super::records::sighting;
+use super::{Origin, Store, View};
+use crate::base::{Context, Error, Oid, Result, json, text};
+use crate::git::{Payload, RefUpdate, Sent};
+use crate::local::Receipt;
+use crate::process::Backoff;
+use crate::record::{Item, Stored};
+use crate::rules::{Snapshot, Transaction};
+
+/// How long a writer goes on losing races before it gives up.
+const DEADLINE: Duration = Duration::from_secs(180);
+
+/// What the rule is first asked on.
+#[derive(Default)]
+pub enum Start {
+    #[default]
+    Read,
+    /// These records as last seen, with no read. That can justify a push, but never a refusal.
+    Recall(Vec<String>),
+    /// A snapshot that the caller took a moment ago.
+    From(Box<Snapshot>),
+}
+
+impl From<Snapshot> for Start {
+    fn from(snapshot: Snapshot) -> Self {
+        Self::From(Box::new(snapshot))
+    }
+}
+
+#[derive(Default)]
+pub struct Write<'a> {
+    /// The same for a repeat of the same command, which then adopts a push that ended with no answer.
+    pub request: String,
+    pub view: View,
+    pub start: Start,
+    /// Another repository than the plan's, for a transaction of branches only.
+    pub origin: Option<&'a Origin>,
+}
+
+impl Write<'_> {
+    pub fn new(request: impl std::fmt::Debug, view: View) -> Self {
+        Self { request: format!("{request:?}"), view, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn starting(self, start: Start) -> Self {
+        Self { start, ..self }
+    }
+}
+
+#[derive(Debug)]
+pub struct Committed<T> {
+    pub records: Vec<Written>,
+    pub updates: Vec<RefUpdate>,
+    pub value: T,
+}
+
+impl<T> Committed<T> {
+    /// The new tip of `branch`, if the transaction moved it.
+    pub fn tip(&self, branch: &str) -> Option<Oid> {
+        self.updates.iter().find(|update| update.branch == branch)?.new
+    }
+}
+
+enum Delivery {
+    Landed,
+    /// Turned down, by a rival's write or by the remote. The next listing tells which.
+    Rejected(String),
+    Lost,
+}
+
+impl Store {
+    /// Commits what `rule` decides. It is asked again, on a fresh snapshot, after each lost race.
+    pub fn commit<T: Serialize + DeserializeOwned>(
+        &self,
+        write: Write<'_>,
+        mut rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
+    ) -> Result<Committed<T>> {
+        let origin = write.origin.unwrap_or(&self.origin);
+        let dir = origin.state_dir().join("intents");
+        let mut orphans = Saved::orphans(&dir, &write.request)?;
+        let mut first = match write.start {
+            Start::Recall(names) if orphans.is_empty() => self.recall(&names),
+            Start::From(snapshot) if orphans.is_empty() => Some(*snapshot),
+            _ => None,
+        };
+        let (mut rejected, mut refusals, mut backoff) = (None::<(Saved, String)>, 0, None);
+        loop {
+            let began = Instant::now();
+            let snapshot = first.take().map_or_else(|| self.read(&write.view), Ok)?;
+            let is_recalled = snapshot.is_recalled();
+            let elsewhere =
+                write.origin.filter(|_| rejected.is_some() || !orphans.is_empty()).map(Origin::list).transpose()?;
+            let heads = elsewhere.as_ref().map_or(&snapshot.heads, |listing| &listing.heads);
+
+            if let Some((saved, reason)) = rejected.take() {
+                let steps = &saved.intent.steps;
+                // A server that fails between the refs of one push reports them all as rejected.
+                if steps.iter().any(|step| step.is_fresh && heads.get(&step.update.branch) == step.update.new) {
+                    orphans.push(saved);
+                } else if saved.discard().updates().iter().all(|update| heads.get(&update.branch) == update.old) {
+                    refusals += 1;
+                    // Not at the first time: a rival may have held the ref's lock and not yet moved it.
+                    if refusals == 4 {
+                        return Err(refused_by(origin, &reason));
+                    }
+                }
+            }
+            if let Some(intent) = adopt(origin, &mut orphans, &snapshot, heads)? {
+                return self.landed(origin, intent);
+            }
+
+            let decided = rule(&snapshot).and_then(|decided| {
+                let writes_here = write.origin.is_none() && !decided.0.is_empty();
+                if writes_here { self.check_is_the_store(&snapshot.policy).map(|()| decided) } else { Ok(decided) }
+            });
+            let (mut transaction, value) = match decided {
+                Err(_) if is_recalled => continue,
+                decided => decided?,
+            };
+            // Some hosts refuse to delete branches, and a leftover branch harms nothing.
+            transaction.branches.retain(|write| refusals == 0 || write.base.is_some() || write.commit.is_some());
+            if transaction.is_empty() {
+                return Ok(Committed { records: Vec::new(), updates: Vec::new(), value });
+            }
+            let indivisible = transaction.indivisible;
+            if let Some(intent) = build(origin, &snapshot, transaction, json::value(value))? {
+                if indivisible && intent.steps.len() > 1 && !origin.is_atomic() {
+                    return Err(Error::remote(
+                        "the remote has no atomic push, so it cannot take all of these or none; nothing was written",
+                    )
+                    .hint("name them one at a time"));
+                }
+                let saved = Saved::create(&dir, &write.request, intent)?;
+                match deliver(origin, &saved.intent, saved.intent.updates())? {
+                    Delivery::Landed => return self.landed(origin, saved),
+                    Delivery::Rejected(reason) => rejected = Some((saved, reason)),
+                    Delivery::Lost => drop(saved.discard()),
+                }
+            }
+            // Waits grow from the length of one attempt, which is the window in which racers collide.
+            let attempt = began.elapsed().clamp(Duration::from_millis(10), Duration::from_secs(2));
+            if !is_recalled
+                && !backoff
+                    .get_or_insert_with(|| Backoff::new(attempt, (attempt * 32).min(Duration::from_secs(8)), DEADLINE))
+                    .wait()
+            {
+                rejected.map(|(saved, _)| saved.discard());
+                return Err(Error::conflict(format!(
+                    "other writers came first for {} s; nothing was written",
+                    DEADLINE.as_secs()
+                ))
+                .hint("run the command again"));
+            }
+        }
+    }
+
+    /// Notes locally what is now on the store. The change has happened, so nothing here may fail it.
+    fn landed<T: DeserializeOwned>(&self, origin: &Origin, saved: Saved) -> Result<Committed<T>> {
+        let (receipts, mut sightings, mut parsed) = (self.receipts(), Vec::new(), Vec::new());
+        for (Written { id, branch, commit, record }, grant) in &saved.intent.records {
+            let (worker, epoch) = (record.claimant.clone(), record.epoch);
+            let noted = match (grant, record.state.is_held()) {
+                (true, _) => {
+                    receipts.keep(&Receipt { worker, kind: record.kind, id: id.clone(), epoch, commit: *commit })
+                }
+                (_, false) => receipts.discard(&worker, &Item::new(record.kind, id), epoch),
+                _ => Ok(()),
+            };
+            noted.unwrap_or_else(|error| self.warn(error.message));
+            sightings.push(sighting(self.seen.borrow().get(branch), branch, *commit, Some(epoch)));
+            parsed.push((*commit, Stored::parse(record.to_file().as_bytes())));
+        }
+        // An adopted push may have been overtaken, and what was seen since must not be forgotten.
+        sightings.retain(|ours| {
+            let expected = saved
+                .intent
+                .steps
+                .iter()
+                .find(|step| step.update.branch == ours.branch)
+                .and_then(|step| step.update.old);
+            self.seen.borrow().get(&ours.branch).is_none_or(|seen| {
+                Some(seen.tip) == expected || !super::records::descends(origin.source(), seen.tip, ours.tip)
+            })
+        });
+        self.note_seen(&sightings);
+        RecordCache::append(&self.cache, &parsed);
+        saved
+            .intent
+            .steps
+            .iter()
+            .filter_map(|step| step.pin.zip(step.update.new))
+            .for_each(|(pin, tip)| origin.pin(pin, tip));
+        let intent = saved.discard();
+        let updates = intent.updates();
+        let value =
+            serde_json::from_value(intent.value).context(|| "read the result of a saved push, which did land")?;
+        Ok(Committed { records: intent.records.into_iter().map(|(written, _)| written).collect(), updates, value })
+    }
+}
+
+/// The orphan that has landed, or can be made to. Those that still might stay in `orphans`.
+fn adopt(
+    origin: &Origin,
+    orphans: &mut Vec<Saved>,
+    snapshot: &Snapshot,
+    heads: &crate::base::Heads,
+) -> Result<Option<Saved>> {
+    for saved in std::mem::take(orphans) {
+        match saved.intent.progress(origin, heads)? {
+            Progress::Landed if saved.intent.is_current(snapshot) => return Ok(Some(saved)),
+            Progress::Partial(rest) if matches!(deliver(origin, &saved.intent, rest.clone()), Ok(Delivery::Landed)) => {
+                return Ok(Some(saved));
+            }
+            Progress::Pending => orphans.push(saved),
+            _ => drop(saved.discard()),
+        }
+    }
+    Ok(None)
+}
+
+/// Sends `updates` until the result is known. After an unclear one, only the same commits are sent again.
+fn deliver(origin: &Origin, intent: &Intent, mut updates: Vec<RefUpdate>) -> Result<Delivery> {
+    const SENDS: usize = 3;
+    let payload = if intent.carries_code { Payload::Code } else { Payload::Records };
+    let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(2), DEADLINE);
+    let mut doubt = None;
+    for _ in 0..SENDS {
+        let reason = match (send(origin, &updates, payload)?, &doubt) {
+            (Sent::Landed, _) => return Ok(Delivery::Landed),
+            (Sent::NotAtomic, None) => return Ok(Delivery::Lost),
+            (Sent::Rejected(reason), None) => return Ok(Delivery::Rejected(reason)),
+            (Sent::Unclear(reason), None) => reason,
+            // That a resend was turned down does not prove that the first is not still on its way.
+            (_, Some(first)) => String::clone(first),
+        };
+        let progress = origin.list().and_then(|listing| intent.progress(origin, &listing.heads));
+        match progress.map_err(|_| in_doubt(origin, intent, &reason))? {
+            Progress::Landed => return Ok(Delivery::Landed),
+            Progress::Lost => return Ok(Delivery::Lost),
+            Progress::Pending => {}
+            Progress::Partial(rest) => updates = rest,
+            Progress::Torn(landed) => {
+                let error = Error::remote(format!("a push landed only on {}: {reason}", text::list(&landed)))
+                    .hint("run the same command again to finish it");
+                return Err(landed.into_iter().fold(error, Error::wrote));
+            }
+        }
+        doubt = Some(reason);
+        backoff.wait();
+    }
+    Err(in_doubt(origin, intent, &doubt.unwrap_or_default()))
+}
+
+/// All at once, or one at a time on a remote that has no atomic push.
+fn send(origin: &Origin, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
+    if origin.is_atomic() {
+        return origin.send(updates, payload);
+    }
+    for (sent_before, update) in updates.iter().enumerate() {
+        match origin.send(std::slice::from_ref(update), payload)? {
+            Sent::Landed => {}
+            Sent::Rejected(_) if sent_before > 0 && update.new.is_none() => {}
+            Sent::Rejected(reason) if sent_before > 0 => return Ok(Sent::Unclear(reason)),
+            other => return Ok(other),
+        }
+    }
+    Ok(Sent::Landed)
+}
+
+fn place(origin: &Origin) -> String {
+    origin
+        .remote
+        .as_ref()
+        .map_or_else(|| "this repository".to_owned(), |remote| format!("`{}` ({})", remote.name, remote.address))
+}
+
+fn refused_by(origin: &Origin, reason: &str) -> Error {
+    Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin)))
+        .hint("check hooks, branch protection and stale .lock files, then try `git delivery doctor`")
+}
+
+fn in_doubt(origin: &Origin, intent: &Intent, reason: &str) -> Error {
+    let branches = text::list(intent.steps.iter().map(|step| &step.update.branch));
+    Error::remote(format!(
+        "the push to {} got no clear answer: {reason}; {branches} may have been written",
+        place(origin)
+    ))
+    .hint("run the same command again: it finds out, and never writes twice")
+}

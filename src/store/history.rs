@@ -1,0 +1,98 @@
+//! The audit trail: what the commits of a record branch or of the journal say.
+
+use serde::Serialize;
+
+use super::records::parse_commit;
+use super::{Store, Want};
+use crate::base::{Oid, Result, Timestamp};
+use crate::git::Commit;
+use crate::journal::Journal;
+use crate::record::{Epoch, State, Worker};
+use crate::rules::Observed;
+use crate::rules::reopen::Salvage;
+
+/// Marks a line of a journal commit's message as one event: `Event: <task or -> <text>`.
+pub(super) const EVENT_PREFIX: &str = "Event: ";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HistoryEntry {
+    pub commit: Oid,
+    pub at: Timestamp,
+    pub subject: String,
+    /// These three are null where the commit holds no valid record.
+    pub claimant: Option<Worker>,
+    pub epoch: Option<Epoch>,
+    pub state: Option<State>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub commit: Oid,
+    pub at: Timestamp,
+    pub task: Option<String>,
+    pub subject: String,
+}
+
+impl Store {
+    /// A record's commits, newest first.
+    fn commits(&self, observed: &Observed) -> Result<impl Iterator<Item = Commit> + '_> {
+        let repo = self.origin.source();
+        // The cache can outlive the objects.
+        if let Some(tip) = observed.tip.filter(|tip| !repo.has(*tip)) {
+            self.origin.fetch(&[Want::new(&observed.branch, tip, None)])?;
+        }
+        Ok(observed.tip.into_iter().flat_map(|tip| repo.first_parents(tip)))
+    }
+
+    /// The newest `limit` commits of a record, newest first.
+    pub fn history(&self, observed: &Observed, limit: usize) -> Result<Vec<HistoryEntry>> {
+        let entry = |commit: Commit| {
+            let summary =
+                parse_commit(self.origin.source(), commit.id).ok().and_then(Result::ok).map(|stored| stored.summary);
+            HistoryEntry {
+                commit: commit.id,
+                at: commit.time,
+                subject: commit.subject().to_owned(),
+                epoch: summary.as_ref().map(|summary| summary.epoch),
+                state: summary.as_ref().map(|summary| summary.state),
+                claimant: summary.map(|summary| summary.claimant),
+            }
+        };
+        Ok(self.commits(observed)?.take(limit).map(entry).collect())
+    }
+
+    pub fn salvage(&self, observed: &Observed) -> Result<Salvage> {
+        let mut salvage = Salvage::default();
+        for commit in self.commits(observed)? {
+            if let Some(stored) = parse_commit(self.origin.source(), commit.id)?
+                .ok()
+                .filter(|stored| stored.summary.item == observed.item)
+            {
+                salvage.last_readable = Some(stored.record());
+                break;
+            }
+            salvage.commits_since += 1;
+        }
+        Ok(salvage)
+    }
+
+    /// The journal's events, newest first, read as they are asked for.
+    pub fn events(&self, journal: &Journal) -> impl Iterator<Item = Event> + use<'_> {
+        self.journal_commits(journal).flat_map(|commit| {
+            let events =
+                commit.message.lines().rev().filter_map(|line| line.strip_prefix(EVENT_PREFIX)?.split_once(' '));
+            let event = |(task, subject): (&str, &str)| Event {
+                commit: commit.id,
+                at: commit.time,
+                task: (task != "-").then(|| task.to_owned()),
+                subject: subject.to_owned(),
+            };
+            events.map(event).collect::<Vec<_>>()
+        })
+    }
+
+    /// The journal's commits, newest first, in [`super::Origin::source`]. Finished entries are in their trees.
+    pub fn journal_commits(&self, journal: &Journal) -> impl Iterator<Item = Commit> + use<'_> {
+        journal.tip.into_iter().flat_map(|tip| self.origin.source().first_parents(tip))
+    }
+}

@@ -1,0 +1,157 @@
+//! The commits that a process means to push, saved first: a push can land after its sender has died.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::records::descends;
+use super::{Origin, Pin, Want};
+use crate::base::{Context, Heads, Oid, Result, Span, Timestamp, fingerprint};
+use crate::git::RefUpdate;
+use crate::process::{self, Lock, files};
+use crate::record::{Branch, Item, Record};
+use crate::rules::Snapshot;
+
+/// A record as it was committed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Written {
+    pub id: String,
+    #[serde(rename = "ref")]
+    pub branch: String,
+    pub commit: Oid,
+    pub record: Record,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Step {
+    pub update: RefUpdate,
+    /// The new tip has a nonce, so finding it on the branch proves that this very push landed.
+    pub is_fresh: bool,
+    pub pin: Option<Pin>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Intent {
+    pub steps: Vec<Step>,
+    /// Each with whether it grants an epoch.
+    pub records: Vec<(Written, bool)>,
+    pub carries_code: bool,
+    pub at: Timestamp,
+    /// What the rule returned beside the transaction.
+    pub value: serde_json::Value,
+}
+
+/// What a listing says of an intent.
+pub(super) enum Progress {
+    Landed,
+    /// Nothing of it is there, and it could still arrive.
+    Pending,
+    /// Part of it is there, and the rest can be sent.
+    Partial(Vec<RefUpdate>),
+    /// Nothing of it is there, and a branch has moved, so it never will be.
+    Lost,
+    /// These branches have it, and the others can no longer take it.
+    Torn(Vec<String>),
+}
+
+impl Intent {
+    pub fn updates(&self) -> Vec<RefUpdate> {
+        self.steps.iter().map(|step| step.update.clone()).collect()
+    }
+
+    /// Settles every ref: `--atomic` does not hold against a server that crashes.
+    pub fn progress(&self, origin: &Origin, heads: &Heads) -> Result<Progress> {
+        let moved_on = |update: &RefUpdate| {
+            heads.get(&update.branch).filter(|tip| Some(*tip) != update.old && Some(*tip) != update.new)
+        };
+        let wants = self.steps.iter().filter_map(|step| {
+            Some(Want { known: step.update.old, ..Want::new(&step.update.branch, moved_on(&step.update)?, step.pin) })
+        });
+        if !origin.fetch(&wants.collect::<Vec<_>>())? {
+            return Err(origin.too_restless());
+        }
+        let holds = |update: &RefUpdate| match moved_on(update).zip(update.new) {
+            Some((tip, new)) if Branch::parse(&update.branch).is_some() => descends(&origin.repo, tip, new),
+            Some((tip, new)) => origin.repo.contains(tip, new),
+            None => heads.get(&update.branch) == update.new,
+        };
+        let (landed, rest): (Vec<&Step>, Vec<&Step>) = self.steps.iter().partition(|step| holds(&step.update));
+        let can_land = rest.iter().all(|step| heads.get(&step.update.branch) == step.update.old);
+        // Once somebody has written after our record, the rest is no longer fenced by it.
+        let is_fenced = self.records.iter().all(|(written, _)| {
+            landed.iter().all(|step| step.update.branch != written.branch || moved_on(&step.update).is_none())
+        });
+        Ok(match (rest.is_empty(), landed.iter().any(|step| step.is_fresh), can_land) {
+            (true, ..) => Progress::Landed,
+            (_, false, true) => Progress::Pending,
+            (_, false, false) => Progress::Lost,
+            (_, true, true) if is_fenced => {
+                Progress::Partial(rest.into_iter().map(|step| step.update.clone()).collect())
+            }
+            (_, true, _) => Progress::Torn(landed.into_iter().map(|step| step.update.branch.clone()).collect()),
+        })
+    }
+
+    /// Whether reporting it as just done would still be true: above all, that its owner has not been replaced.
+    pub fn is_current(&self, snapshot: &Snapshot) -> bool {
+        self.records.iter().filter(|(written, _)| written.record.state.is_held()).all(
+            |(Written { record, .. }, grant)| {
+                let now =
+                    snapshot.records.get(&Item::new(record.kind, &record.id)).and_then(|observed| observed.summary());
+                let still_holds =
+                    now.is_some_and(|now| now.epoch == record.epoch && now.lease_until > Some(snapshot.now));
+                // Much later, the same renewal is a new request.
+                still_holds && (*grant || snapshot.now - self.at < Span::minutes(10.0))
+            },
+        )
+    }
+}
+
+/// An intent's file. It is locked for as long as a process answers for it.
+pub(super) struct Saved {
+    pub intent: Intent,
+    path: PathBuf,
+    lock: Lock,
+}
+
+impl Saved {
+    pub fn create(dir: &Path, request: &str, intent: Intent) -> Result<Self> {
+        let path = dir.join(format!("{}-{}", fingerprint(request), process::nonce()));
+        let lock = Lock::acquire(&path)?;
+        let bytes = serde_json::to_vec(&intent).context(|| "encode a push")?;
+        lock.file().write_all(&bytes).context(|| format!("write {}", path.display()))?;
+        Ok(Self { intent, path, lock })
+    }
+
+    /// The intents for `request` whose processes ended with no answer. Those of any request go after a week.
+    pub fn orphans(dir: &Path, request: &str) -> Result<Vec<Self>> {
+        const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+        let (prefix, mut orphans) = (fingerprint(request), Vec::new());
+        for path in files::list(dir)? {
+            if path
+                .metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > WEEK))
+            {
+                files::remove(&path)?;
+            } else if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+                && let Some(lock) = Lock::try_existing(&path)?
+            {
+                let mut bytes = Vec::new();
+                // An empty or cut file is of a push that was never sent, or is finished.
+                let intent = lock.file().read_to_end(&mut bytes).ok().and_then(|_| serde_json::from_slice(&bytes).ok());
+                orphans.extend(intent.map(|intent| Self { intent, path, lock }));
+            }
+        }
+        Ok(orphans)
+    }
+
+    /// Emptied first, for a process that has already opened the file.
+    pub fn discard(self) -> Intent {
+        let _ = self.lock.file().set_len(0);
+        let _ = files::remove(&self.path);
+        self.intent
+    }
+}

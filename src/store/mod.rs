@@ -1,0 +1,114 @@
+//! Reads snapshots and commits transactions, on a remote or in the repository itself.
+
+mod build;
+mod cache;
+mod checkout;
+mod commit;
+mod folder;
+mod history;
+mod intent;
+mod origin;
+mod plans;
+mod read;
+mod record_cache;
+mod records;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+pub use commit::{Committed, Start, Write};
+pub use history::{Event, HistoryEntry};
+pub use intent::Written;
+pub use origin::{Origin, Pin, Want};
+pub use read::View;
+
+use self::cache::Cache;
+use self::folder::Folder;
+use self::plans::Plans;
+use self::record_cache::RecordCache;
+use crate::base::{Error, Result};
+use crate::git::url::Address;
+use crate::local::{Receipts, Seen, Settings};
+use crate::plan::Policy;
+use crate::process;
+
+/// The plan repository's shared state. Whatever it derives is kept by object ID, so it can be missing but never stale.
+pub struct Store {
+    pub settings: Settings,
+    pub origin: Origin,
+    cache: Cache,
+    plans: RefCell<Plans>,
+    journal: RefCell<Option<Folder<bytes::Bytes>>>,
+    records: RefCell<Option<RecordCache>>,
+    seen: RefCell<Seen>,
+    warnings: RefCell<Vec<String>>,
+}
+
+impl Store {
+    pub fn open(settings: Settings) -> Result<Self> {
+        let origin = Origin::open(
+            settings.plan.clone(),
+            process::env("GIT_DELIVERY_REMOTE"),
+            process::env("GIT_DELIVERY_BRANCH"),
+        )?;
+        Ok(Self {
+            cache: Cache::new(settings.plan.state_dir().join("cache")),
+            settings,
+            origin,
+            plans: RefCell::default(),
+            journal: RefCell::default(),
+            records: RefCell::default(),
+            seen: RefCell::default(),
+            warnings: RefCell::default(),
+        })
+    }
+
+    pub fn receipts(&self) -> Receipts {
+        Receipts::of(&self.origin.repo)
+    }
+
+    /// Keeps something for the user to see, once.
+    pub fn warn(&self, warning: String) {
+        let mut warnings = self.warnings.borrow_mut();
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.warnings.take()
+    }
+
+    fn seen_path(&self) -> PathBuf {
+        self.origin.state_dir().join("seen")
+    }
+
+    /// Refuses if the policy names another repository as the store. Claims in a fork would exclude nobody.
+    pub fn check_is_the_store(&self, policy: &Policy) -> Result<()> {
+        let repo = &self.origin.repo;
+        let Some(url) = repo.config("delivery.store").or_else(|| policy.store.clone()) else { return Ok(()) };
+        let store = Address::parse(&url, repo.primary());
+        let is_store = |remote: &crate::git::Remote| {
+            store.is_same_repository(&remote.address) || store.is_same_repository(&remote.declared)
+        };
+        if self.origin.remote.as_ref().is_some_and(is_store) {
+            return Ok(());
+        }
+        let remotes = repo
+            .config_subsections("remote")
+            .into_iter()
+            .filter_map(|name| crate::git::Remote::choose(repo, Some(&name)).ok()?);
+        let fix = match remotes.into_iter().find(is_store) {
+            Some(remote) => format!("git config delivery.remote {}", remote.name),
+            None => format!("git remote add upstream {store} && git config delivery.remote upstream"),
+        };
+        let here = self.origin.remote.as_ref().map_or_else(
+            || "has no remote".to_owned(),
+            |remote| format!("uses `{}` ({})", remote.name, remote.address),
+        );
+        Err(Error::refused(format!("the plan's store is {store}, but this clone {here}; nothing is written to a fork"))
+            .hint(format!(
+                "if that is the store under another name, set `delivery.store` to it; otherwise run `{fix}`"
+            )))
+    }
+}

@@ -1,0 +1,240 @@
+//! Reading the policy, graph and ledger of a commit.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::folder::Folder;
+use super::{Origin, Pin, Store};
+use crate::base::{Context, Error, Oid, Problem, Result, json, text};
+use crate::git::{Listing, Repo};
+use crate::plan::ledger::{self, Faults, Header, Status};
+use crate::plan::{Graph, POLICY_PATH, Plan, Policy, TaskIx, graph};
+use crate::rules::Snapshot;
+
+type Ledger = Folder<Result<Header, Faults>>;
+
+/// What this process has already read.
+#[derive(Default)]
+pub(super) struct Plans {
+    graph: Option<(Oid, Compiled)>,
+    ledger: Option<Ledger>,
+    run_ledger: Option<Ledger>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Compiled {
+    graph: Result<Arc<Graph>, Vec<Problem>>,
+    /// Of each task's text, to check what is read back from the cached copy of the file.
+    checksums: Vec<u32>,
+}
+
+pub(super) fn invalid_plan(source: &str, problems: Vec<Problem>) -> Error {
+    Error::invalid(format!(
+        "the plan on {source} is invalid, so it authorises no work ({})",
+        text::count(problems.len(), "error")
+    ))
+    .problems(problems)
+    .hint("merge a repair; test it first with `git delivery check`")
+}
+
+impl Store {
+    /// The policy as last fetched from the default branch, with no network call.
+    pub fn last_policy(&self) -> Result<Policy> {
+        let policy = self.policy_at(self.origin.last_default_tip())?;
+        policy.map_err(|problems| invalid_plan("the default branch", problems))
+    }
+
+    pub(super) fn policy_at(&self, commit: Option<Oid>) -> Result<Result<Policy, Vec<Problem>>> {
+        let file =
+            commit.map(|commit| self.origin.file(self.origin.source(), commit, POLICY_PATH)).transpose()?.flatten();
+        Ok(file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file)))
+    }
+
+    /// The origin of the repository with the graph, if that is not the plan repository.
+    pub fn design_origin(&self, policy: &Policy) -> Result<Option<Origin>> {
+        self.settings.design(policy)?.map(|design| Origin::open(design, None, None)).transpose()
+    }
+
+    /// Loads from the cache what the next read will probably need.
+    pub(super) fn warm_plan(&self) {
+        let mut plans = self.plans.borrow_mut();
+        Folder::warm(&mut plans.ledger, &self.cache, "ledger");
+        if plans.graph.is_none() {
+            plans.graph = self
+                .cache
+                .load("last-graph")
+                .and_then(|blob: Oid| Some((blob, self.cache.load(&format!("graph-{blob}"))?)));
+        }
+    }
+
+    /// The plan at the default branch's `tip`, with the ledger of a run's `base` on top, and the graph's blob.
+    pub(super) fn plan_at(
+        &self,
+        branch: &str,
+        tip: Option<Oid>,
+        base: Option<Oid>,
+        policy: &Policy,
+    ) -> Result<(Plan, Oid)> {
+        let design = self.design_origin(policy)?;
+        let (graph, blob) = match &design {
+            Some(design) => {
+                let wants = |listing: &Listing| {
+                    Origin::wants(&listing.heads, [(design.default_branch(listing).as_str(), Some(Pin::Default))])
+                };
+                let listing = if design.is_distant() { design.list_and_fetch(wants)? } else { design.list()? };
+                let branch = design.default_branch(&listing);
+                self.graph_at(design, &branch, listing.heads.get(&branch), policy)?
+            }
+            None => self.graph_at(&self.origin, branch, tip, policy)?,
+        };
+        let Plans { ledger, run_ledger, .. } = &mut *self.plans.borrow_mut();
+        let merged = self.ledger_at(ledger, "ledger", tip)?;
+        let plan = match base {
+            None => Plan::new(graph, merged),
+            Some(_) => {
+                let mut files: BTreeMap<&str, _> = merged.collect();
+                for (name, on_base) in self.ledger_at(run_ledger, "run-ledger", base)? {
+                    // What the default branch has finished or superseded stands.
+                    let stands = |file: &Result<Header, Faults>| {
+                        !file.as_ref().is_ok_and(|header| header.status == Status::Delivered)
+                    };
+                    if !files.get(name).is_some_and(|file| stands(file)) {
+                        files.insert(name, on_base);
+                    }
+                }
+                Plan::new(graph, files)
+            }
+        };
+        Ok((plan.map_err(|problems| invalid_plan(&self.origin.describe(branch), problems))?, blob))
+    }
+
+    fn ledger_at<'a>(
+        &self,
+        memo: &'a mut Option<Ledger>,
+        name: &str,
+        commit: Option<Oid>,
+    ) -> Result<impl Iterator<Item = ledger::File<'a>> + use<'a>> {
+        let repo = self.origin.source();
+        let tree = commit
+            .map(|commit| self.origin.lookup(repo, commit, ledger::DIR))
+            .transpose()?
+            .flatten()
+            .filter(|entry| entry.is_tree);
+        let folder = Folder::warm(memo, &self.cache, name);
+        if folder.update(&self.origin, repo, tree.map(|tree| tree.id), |blob| ledger_header(repo, blob))? {
+            self.cache.save(name, folder);
+        }
+        Ok(folder.files().filter(|(name, _)| !ledger::is_skipped(name)))
+    }
+
+    fn graph_at(&self, origin: &Origin, branch: &str, tip: Option<Oid>, policy: &Policy) -> Result<(Arc<Graph>, Oid)> {
+        let path = self.settings.graph_path(policy)?;
+        let entry = tip
+            .map(|tip| origin.lookup(origin.source(), tip, &path))
+            .transpose()?
+            .flatten()
+            .filter(|entry| !entry.is_tree);
+        let blob = entry.ok_or_else(|| not_merged(origin, branch, tip, &path))?.id;
+        let memo = &mut self.plans.borrow_mut().graph;
+        if memo.as_ref().is_none_or(|(known, _)| *known != blob) {
+            let compiled =
+                self.cache.load(&format!("graph-{blob}")).map_or_else(|| self.compile(origin, blob, &path), Ok)?;
+            self.cache.save("last-graph", &blob);
+            *memo = Some((blob, compiled));
+        }
+        let graph = memo.as_ref().expect("it was just set").1.graph.clone();
+        let at_path = |problem: Problem| Problem { file: path.clone(), ..problem };
+        Ok((
+            graph.map_err(|problems| {
+                invalid_plan(&origin.describe(branch), problems.into_iter().map(at_path).collect())
+            })?,
+            blob,
+        ))
+    }
+
+    fn compile(&self, origin: &Origin, blob: Oid, path: &str) -> Result<Compiled> {
+        let repo = origin.source();
+        origin.fill(repo, &[blob])?;
+        if let Err(problems) = graph::check_size(path, repo.size(blob)?) {
+            return Ok(Compiled { graph: Err(problems), checksums: Vec::new() });
+        }
+        let bytes = repo.blob(blob)?;
+        let (graph, text) =
+            (Graph::parse(path, &bytes).map(Arc::new), text::decode(&bytes).unwrap_or_default().as_bytes());
+        let spans =
+            graph.iter().flat_map(|graph| &graph.tasks).map(|task| task.span.start as usize..task.span.end as usize);
+        let compiled = Compiled { checksums: spans.map(|span| crc32fast::hash(&text[span])).collect(), graph };
+        // The text is kept too, so that one task's prose can be read without inflating the whole blob.
+        self.cache.save_bytes(&format!("prose-{blob}"), text);
+        self.cache.save(&format!("graph-{blob}"), &compiled);
+        ["graph-", "prose-"].iter().for_each(|prefix| self.cache.prune(prefix, 2));
+        Ok(compiled)
+    }
+
+    /// The whole graph file that `snapshot` read, without a byte order mark. [`crate::plan::Task::span`] indexes it.
+    pub fn graph_text(&self, snapshot: &Snapshot) -> Result<String> {
+        snapshot.plan()?;
+        let blob = snapshot.source.graph.expect("a valid plan has a graph");
+        let design = self.design_origin(&snapshot.policy)?;
+        let origin = design.as_ref().unwrap_or(&self.origin);
+        origin.fill(origin.source(), &[blob])?;
+        Ok(text::decode(&origin.source().blob(blob)?).map_err(Error::invalid)?.to_owned())
+    }
+
+    /// A task as the graph file has it, prose and unknown fields included.
+    pub fn task_json(&self, snapshot: &Snapshot, task: TaskIx) -> Result<Value> {
+        let span = &snapshot.plan()?.graph[task].span;
+        let cached = || {
+            let plans = self.plans.borrow();
+            let (blob, compiled) = plans.graph.as_ref().filter(|(blob, _)| Some(*blob) == snapshot.source.graph)?;
+            let (mut file, mut bytes) =
+                (std::fs::File::open(self.cache.path(&format!("prose-{blob}"))).ok()?, vec![0; span.len()]);
+            file.seek(SeekFrom::Start(span.start.into())).and_then(|_| file.read_exact(&mut bytes)).ok()?;
+            (crc32fast::hash(&bytes) == compiled.checksums[task.index()]).then(|| String::from_utf8(bytes).ok())?
+        };
+        let text = cached().map(Ok::<_, Error>).unwrap_or_else(|| {
+            let text = self.graph_text(snapshot)?;
+            snapshot.source.graph.inspect(|blob| self.cache.save_bytes(&format!("prose-{blob}"), text.as_bytes()));
+            Ok(text[span.start as usize..span.end as usize].to_owned())
+        })?;
+        json::parse(&text).context(|| "read a task of the graph")
+    }
+
+    /// The headers of the ledger in `commit`, a commit of the clone itself that need not be on any branch yet.
+    pub fn ledger_of(&self, commit: Option<Oid>) -> Result<BTreeMap<String, Result<Header, Faults>>> {
+        let repo = &self.origin.repo;
+        let tree = commit
+            .map(|commit| self.origin.lookup(repo, commit, ledger::DIR))
+            .transpose()?
+            .flatten()
+            .filter(|entry| entry.is_tree);
+        let mut folder = None;
+        let folder: &mut Ledger = Folder::warm(&mut folder, &self.cache, "ledger");
+        folder.update(&self.origin, repo, tree.map(|tree| tree.id), |blob| ledger_header(repo, blob))?;
+        Ok(folder
+            .files()
+            .filter(|(name, _)| !ledger::is_skipped(name))
+            .map(|(name, header)| (name.to_owned(), header.clone()))
+            .collect())
+    }
+}
+
+fn ledger_header(repo: &Repo, blob: Oid) -> Result<Result<Header, Faults>> {
+    Ok(if repo.size(blob)? > ledger::MAX_BYTES { Err(ledger::too_large()) } else { ledger::parse(&repo.blob(blob)?) })
+}
+
+fn not_merged(origin: &Origin, branch: &str, tip: Option<Oid>, path: &str) -> Error {
+    let place = origin.describe(branch);
+    let missing = if tip.is_some() { format!("{place} has no {path}") } else { format!("there is no branch {place}") };
+    match origin.repo.workdir().filter(|workdir| workdir.join(path).exists()) {
+        Some(_) => Error::invalid(format!("the plan is not merged yet: {missing}, and only merged work counts")).hint(
+            format!("commit {path} and get it onto {place}; until then, preview it with `git delivery ready --local`"),
+        ),
+        None => Error::invalid(format!("there is no merged plan: {missing}"))
+            .hint("start one with `git delivery init --push`"),
+    }
+}

@@ -1,0 +1,196 @@
+//! Taking a snapshot: one listing, then one fetch of whatever changed.
+
+use std::sync::Arc;
+
+use super::folder::Folder;
+use super::plans::invalid_plan;
+use super::records::parse_commit;
+use super::{Origin, Pin, Store, checkout};
+use crate::base::{Error, Heads, Oid, Result, text};
+use crate::git::Listing;
+use crate::journal::Journal;
+use crate::journal::run::{Run, RunState};
+use crate::local::Seen;
+use crate::plan::{Id, Key, Policy};
+use crate::process;
+use crate::record::{Branch, Item, JOURNAL_BRANCH};
+use crate::rules::{Observed, Parts, Records, Snapshot, Source};
+
+/// Whose ledger counts, beside the default branch's.
+#[derive(Clone, Debug, Default)]
+pub enum View {
+    #[default]
+    Default,
+    /// That of this run's base.
+    Run(Id),
+    /// That of the run, if any, in which the task with this key was claimed.
+    RunOf(Key),
+}
+
+impl From<Option<Id>> for View {
+    fn from(run: Option<Id>) -> Self {
+        run.map_or(Self::Default, Self::Run)
+    }
+}
+
+impl Store {
+    /// The authoritative state now.
+    pub fn read(&self, view: &View) -> Result<Snapshot> {
+        checkout::resume(&self.origin.repo)?;
+        let mut confirming = false;
+        for _ in 0..8 {
+            // Loaded before the listing, or another process could note a newer tip and make ours look rewound.
+            let earlier = confirming.then(|| Seen::load(&self.seen_path()));
+            let (listing, seen) = self.origin.list_while(|| {
+                let seen = earlier.unwrap_or_else(|| Seen::load(&self.seen_path()));
+                self.warm_records();
+                self.warm_plan();
+                Folder::warm(&mut self.journal.borrow_mut(), &self.cache, "journal");
+                seen
+            });
+            self.seen.replace(seen?);
+            match self.assemble(listing?, view, confirming)? {
+                Assembled::Whole(snapshot) => return Ok(*snapshot),
+                Assembled::Contradictory => confirming = true,
+                Assembled::Outdated => {}
+            }
+        }
+        Err(self.origin.too_restless())
+    }
+
+    fn assemble(&self, listing: Listing, view: &View, confirming: bool) -> Result<Assembled> {
+        let (origin, branch) = (&self.origin, self.origin.default_branch(&listing));
+        let heads = listing.heads;
+        let fetch = |wants: &[_]| if origin.is_distant() { origin.fetch(wants) } else { Ok(true) };
+        let journal_branch = heads
+            .iter()
+            .find(|(name, _)| name.ends_with(JOURNAL_BRANCH) && Branch::parse(name).is_some())
+            .map(|(name, _)| name);
+
+        let (listed, mut wants) = self.list_records(&heads, confirming);
+        let likely_base = self.last_known_base(view);
+        let branches =
+            [(Some(branch.as_str()), Pin::Default), (journal_branch, Pin::Journal), (likely_base.as_deref(), Pin::Run)];
+        wants
+            .extend(Origin::wants(&heads, branches.into_iter().filter_map(|(branch, pin)| Some((branch?, Some(pin))))));
+        if !fetch(&wants)? {
+            return Ok(Assembled::Outdated);
+        }
+
+        let tip = heads.get(&branch);
+        let (policy, policy_faults) = match self.policy_at(tip)? {
+            Ok(policy) => (policy, None),
+            Err(problems) => (Policy::default(), Some(invalid_plan(&origin.describe(&branch), problems))),
+        };
+        let (records, contradicted) = self.read_records(listed, &heads, &policy)?;
+        let journal_branch =
+            journal_branch.map_or_else(|| format!("{}{JOURNAL_BRANCH}", policy.ref_prefix.as_str()), str::to_owned);
+        let journal = self.journal_at(journal_branch.clone(), heads.get(&journal_branch));
+        let run = journal.as_ref().map_or(Ok(None), |journal| run_in_view(view, journal, &records))?;
+        let base = run.as_ref().and_then(|run| heads.get(&run.base));
+        if !confirming && (contradicted || (run.is_some() && base.is_none())) {
+            return Ok(Assembled::Contradictory);
+        }
+        if !fetch(&Origin::wants(&heads, run.iter().map(|run| (run.base.as_str(), Some(Pin::Run)))))? {
+            return Ok(Assembled::Outdated);
+        }
+
+        let lost_base = run.as_ref().filter(|run| base.is_none() && run.state != RunState::Aborted).map(|run| {
+            Error::invalid(format!("the base {} of the run {} is gone", origin.describe(&run.base), run.name))
+                .hint(format!("push it again from a clone that has it, or run `git delivery run abort {}`", run.name))
+        });
+        let plan = policy_faults.or(lost_base).map_or_else(|| self.plan_at(&branch, tip, base, &policy), Err);
+        let mut description = format!(
+            "{} at {}",
+            origin.describe(&branch),
+            tip.map_or_else(|| "no commit".to_owned(), |tip| tip.short())
+        );
+        description.extend(run.as_ref().map(|run| format!(", in the run {}", run.name)));
+        let source = Source { description, branch, commit: tip, graph: plan.as_ref().ok().map(|(_, blob)| *blob) };
+        let plan = plan.map(|(plan, _)| plan);
+        Ok(Assembled::Whole(Box::new(Snapshot::new(Parts {
+            now: process::now(),
+            source,
+            heads,
+            policy: Arc::new(policy),
+            plan,
+            records,
+            journal,
+            run,
+        }))))
+    }
+
+    fn journal_at(&self, branch: String, tip: Option<Oid>) -> Result<Journal> {
+        let (repo, mut memo) = (self.origin.source(), self.journal.borrow_mut());
+        let folder = Folder::warm(&mut memo, &self.cache, "journal");
+        let tree = tip.map(|tip| repo.commit(tip)).transpose()?.map(|commit| commit.tree);
+        if folder.update(&self.origin, repo, tree, |blob| repo.blob(blob).map(Into::into))? {
+            self.cache.save("journal", folder);
+        }
+        Ok(Journal::new(branch, tip, folder.files().map(|(path, bytes)| (path.to_owned(), bytes.clone())).collect()))
+    }
+
+    /// A guess from the cached journal, so that a run's base can share the one fetch.
+    fn last_known_base(&self, view: &View) -> Option<String> {
+        let View::Run(name) = view else { return None };
+        let (memo, path) = (self.journal.borrow(), <Run as crate::journal::Entry>::path(name.key().as_str()));
+        let (_, file) = memo.as_ref()?.files().find(|(other, _)| *other == path)?;
+        serde_json::from_slice::<Run>(file).ok().map(|run| run.base)
+    }
+
+    /// The named records as this clone last saw them, with no read of the remote. It has no plan and no journal,
+    /// so a rule that needs either refuses, and is asked again after a real read.
+    pub(super) fn recall(&self, names: &[String]) -> Option<Snapshot> {
+        let policy = self.policy_at(Some(self.origin.last_default_tip()?)).ok()?.unwrap_or_default();
+        let seen = Seen::load(&self.seen_path()).ok()?;
+        let recall = |name: &String| {
+            let items = Item::candidates(name);
+            let mut found =
+                seen.all().iter().filter(|seen| seen.branch.ends_with(items[0].key.as_str())).filter_map(|seen| {
+                    Some((seen, Branch::parse(&seen.branch)?.item().filter(|item| items.contains(item))?))
+                });
+            let (seen, item) = found.next().filter(|_| found.next().is_none())?;
+            Some(Observed::new(item, &seen.branch, Some(seen.tip), parse_commit(self.origin.source(), seen.tip).ok()?))
+        };
+        let observed = names.iter().map(recall).collect::<Option<Vec<_>>>()?;
+        self.seen.replace(seen);
+        let unread = Error::invalid("not read");
+        Some(Snapshot::new(Parts {
+            now: process::now(),
+            source: Source::default(),
+            heads: Heads::default(),
+            policy: Arc::new(policy),
+            plan: Err(unread.clone()),
+            records: Records::new(observed, Vec::new()),
+            journal: Err(unread),
+            run: None,
+        }))
+    }
+}
+
+enum Assembled {
+    Whole(Box<Snapshot>),
+    /// Listings tear, so a contradiction counts only if a second one agrees.
+    Contradictory,
+    /// A listed tip could no longer be fetched.
+    Outdated,
+}
+
+fn run_in_view(view: &View, journal: &Journal, records: &Records) -> Result<Option<Run>> {
+    match view {
+        View::Default => Ok(None),
+        View::Run(name) => journal.get::<Run>(name.key().as_str())?.map(Some).ok_or_else(|| {
+            let runs = journal.all::<Run>().unwrap_or_default();
+            Error::refused(format!(
+                "{}; a promoted run is over",
+                text::unknown("run", name.as_str(), runs.iter().map(|run| run.name.as_str()))
+            ))
+            .hint(format!("start it with `git delivery run start {name}`"))
+        }),
+        View::RunOf(key) => {
+            let name =
+                records.get(&Item::task(key)).and_then(Observed::summary).and_then(|summary| summary.run.as_ref());
+            Ok(name.map(|name| journal.get::<Run>(name.key().as_str())).transpose()?.flatten())
+        }
+    }
+}

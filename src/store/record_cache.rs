@@ -1,0 +1,82 @@
+//! Parsed records by commit ID, in a file that writers only append to until it is compacted.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use bytes::Bytes;
+
+use super::cache::{Cache, frame, unframe};
+use crate::base::Oid;
+use crate::record::{Stored, Summary, Unreadable};
+
+const FILE: &str = "records";
+
+pub(super) type Parsed = Result<Stored, Unreadable>;
+
+pub(super) struct RecordCache {
+    by_commit: HashMap<gix::ObjectId, Parsed, gix::hashtable::hash::Builder>,
+    frames: usize,
+    /// How many records the last compaction kept; `None` if the file is missing or damaged.
+    compacted: Option<usize>,
+}
+
+impl RecordCache {
+    pub fn load(cache: &Cache) -> Self {
+        let file = Bytes::from(std::fs::read(cache.path(FILE)).unwrap_or_default());
+        let header =
+            unframe(&file).and_then(|(header, rest)| Some((postcard::from_bytes::<usize>(header).ok()?, rest)));
+        let (compacted, mut rest) = header.map_or((None, &[][..]), |(count, rest)| (Some(count), rest));
+        let by_commit = HashMap::with_capacity_and_hasher(file.len() / 400, Default::default());
+        let mut loaded = Self { by_commit, frames: 0, compacted };
+        while !rest.is_empty() {
+            type Frame<'a> = (Oid, Result<(Summary, &'a [u8]), Unreadable>);
+            let Some(((commit, parsed), after)) =
+                unframe(rest).and_then(|(frame, after)| Some((postcard::from_bytes::<Frame<'_>>(frame).ok()?, after)))
+            else {
+                loaded.compacted = None;
+                break;
+            };
+            loaded
+                .by_commit
+                .insert(commit.0, parsed.map(|(summary, json)| Stored { summary, json: file.slice_ref(json) }));
+            (loaded.frames, rest) = (loaded.frames + 1, after);
+        }
+        loaded
+    }
+
+    pub fn get(&self, commit: Oid) -> Option<&Parsed> {
+        self.by_commit.get(&commit.0)
+    }
+
+    /// Adds `new`. Once the file has grown by a quarter it is written again with only `live`, and true is returned.
+    pub fn extend(&mut self, cache: &Cache, new: Vec<(Oid, Parsed)>, live: &[Oid]) -> bool {
+        self.frames += new.len();
+        let is_due = self.compacted.is_none_or(|compacted| self.frames > compacted * 5 / 4 + 64);
+        if !is_due {
+            Self::append(cache, &new);
+        }
+        self.by_commit.extend(new.into_iter().map(|(commit, parsed)| (commit.0, parsed)));
+        if is_due {
+            self.by_commit = live.iter().filter_map(|commit| self.by_commit.remove_entry(&commit.0)).collect();
+            (self.frames, self.compacted) = (self.by_commit.len(), Some(self.by_commit.len()));
+            let frames = self.by_commit.iter().map(|(commit, parsed)| encode(Oid(*commit), parsed));
+            cache.save_bytes(FILE, &[frame(&self.frames)].into_iter().chain(frames).collect::<Vec<_>>().concat());
+        }
+        is_due
+    }
+
+    /// One write, which the system keeps apart from those of other appenders.
+    pub fn append(cache: &Cache, new: &[(Oid, Parsed)]) {
+        if !new.is_empty() {
+            let frames: Vec<Vec<u8>> = new.iter().map(|(commit, parsed)| encode(*commit, parsed)).collect();
+            let _ = std::fs::OpenOptions::new()
+                .append(true)
+                .open(cache.path(FILE))
+                .and_then(|mut file| file.write_all(&frames.concat()));
+        }
+    }
+}
+
+fn encode(commit: Oid, parsed: &Parsed) -> Vec<u8> {
+    frame(&(commit, parsed.as_ref().map(|stored| (&stored.summary, &stored.json))))
+}

@@ -1,0 +1,225 @@
+//! From the listed record branches to [`Records`], noticing any that were deleted or rewound.
+
+use super::origin::EMBEDDED;
+use super::record_cache::{Parsed, RecordCache};
+use super::{Pin, Store, Want};
+use crate::base::{Heads, Oid, Result, Timestamp};
+use crate::git::Repo;
+use crate::local::Sighting;
+use crate::plan::{Key, Policy};
+use crate::record::{self, Branch, Epoch, Item, Stored, Unreadable};
+use crate::rules::{Observed, Records};
+
+/// The record branches of a listing, with what is known of each so far.
+pub(super) struct Listed<'a> {
+    branches: Vec<(&'a str, Branch<'a>, Oid)>,
+    /// Read from objects, and not yet in the cache.
+    new: Vec<(Oid, Parsed)>,
+    missing: Vec<(&'a str, Oid)>,
+}
+
+/// Fails only if an object is missing.
+pub(super) fn parse_commit(repo: &Repo, commit: Oid) -> Result<Parsed> {
+    let Some(file) = repo.child(repo.commit(commit)?.tree, record::FILE)?.filter(|file| !file.is_tree) else {
+        return Ok(Err(Unreadable::MissingFile));
+    };
+    Ok(if repo.size(file.id)? > record::MAX_BYTES {
+        Err(Unreadable::too_large())
+    } else {
+        Stored::parse(&repo.blob(file.id)?)
+    })
+}
+
+/// Whether a chain of single-parent commits leads from `tip` back to `older`.
+pub(super) fn descends(repo: &Repo, tip: Oid, older: Oid) -> bool {
+    tip == older || repo.first_parents(tip).any(|commit| commit.parents.contains(&older))
+}
+
+impl Store {
+    pub(super) fn warm_records(&self) {
+        self.records.borrow_mut().get_or_insert_with(|| RecordCache::load(&self.cache));
+    }
+
+    /// Finds out which tips are neither cached nor in the clone. With `recheck`, those that moved are fetched again
+    /// if their history looks cut, since `git gc` may only have pruned it here.
+    pub(super) fn list_records<'a>(&self, heads: &'a Heads, recheck: bool) -> (Listed<'a>, Vec<Want>) {
+        let (cache, seen) = (self.records.borrow(), self.seen.borrow());
+        let cache = cache.as_ref().expect("every read warms it");
+        let is_record = |branch: &Branch<'_>| matches!(branch, Branch::Record { .. });
+        let branches: Vec<_> =
+            heads.iter().filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))).collect();
+        let repo = self.origin.source().without_refresh();
+        let (mut new, mut missing) = (Vec::new(), Vec::new());
+        for &(name, _, tip) in &branches {
+            match cache.get(tip).map_or_else(|| parse_commit(&repo, tip).map(Some), |_| Ok(None)) {
+                Ok(_) if recheck && seen.get(name).is_some_and(|seen| !descends(&repo, tip, seen.tip)) => {
+                    missing.push((name, tip))
+                }
+                Ok(parsed) => new.extend(parsed.map(|parsed| (tip, parsed))),
+                Err(_) => missing.push((name, tip)),
+            }
+        }
+        let want = |&(name, tip): &(&str, Oid)| Want {
+            known: seen.get(name).map(|seen| seen.tip),
+            ..Want::new(name, tip, None)
+        };
+        let wants = missing.iter().map(want).collect();
+        (Listed { branches, new, missing }, wants)
+    }
+
+    /// The records, and whether any branch contradicts what this clone saw before.
+    pub(super) fn read_records(
+        &self,
+        mut listed: Listed<'_>,
+        heads: &Heads,
+        policy: &Policy,
+    ) -> Result<(Records, bool)> {
+        let repo = self.origin.source();
+        for &(_, tip) in &listed.missing {
+            // A partial clone can have the commit without its file.
+            let parsed = parse_commit(repo, tip)
+                .or_else(|_| self.origin.file(repo, tip, record::FILE).and_then(|_| parse_commit(repo, tip)))?;
+            listed.new.push((tip, parsed));
+        }
+        let mut cache = self.records.borrow_mut();
+        let cache = cache.as_mut().expect("every read warms it");
+        let tips: Vec<Oid> = listed.branches.iter().map(|(.., tip)| *tip).collect();
+        if cache.extend(&self.cache, listed.new, &tips) && self.origin.is_distant() {
+            self.anchor(tips);
+        }
+
+        let (mut observed, mut misnamed) = (Vec::with_capacity(listed.branches.len()), Vec::new());
+        for (name, branch, tip) in listed.branches {
+            let content = cache.get(tip).expect("every listed tip was just cached").clone();
+            // Under another prefix it may be somebody's ordinary branch, such as `feature/roles/admin`.
+            let is_ours = || branch.prefix() == policy.ref_prefix.as_str() || self.seen.borrow().get(name).is_some();
+            if content.as_ref().is_err_and(|fault| *fault == Unreadable::MissingFile && !is_ours()) {
+                continue;
+            }
+            match (branch.item(), branch) {
+                (Some(item), _) => observed.push(Observed::new(item, name, Some(tip), content)),
+                (None, Branch::Record { kind, name: last, .. }) => {
+                    let fault = Unreadable::Fault(format!("`{last}` is not a key, so this branch stands for nothing"));
+                    misnamed.push(Observed::new(Item { kind, key: Key::of(last) }, name, Some(tip), Err(fault)));
+                }
+                (None, Branch::Journal { .. }) => {}
+            }
+        }
+        let contradicted = self.compare_with_seen(&mut observed, heads);
+        self.mark_unpublished(&mut observed)?;
+        Ok((Records::new(observed, misnamed), contradicted))
+    }
+
+    /// `observed` is in the order of its branches, as the sightings are.
+    fn compare_with_seen(&self, observed: &mut Vec<Observed>, heads: &Heads) -> bool {
+        let seen = self.seen.borrow();
+        let (mut sightings, mut gone, mut rewound) = (Vec::new(), Vec::new(), false);
+        let mut earlier = seen.all().iter().peekable();
+        for record in observed.iter_mut() {
+            gone.extend(std::iter::from_fn(|| earlier.next_if(|earlier| earlier.branch < record.branch)));
+            let (before, tip) =
+                (earlier.next_if(|earlier| earlier.branch == record.branch), record.tip.expect("it was listed"));
+            let reopened_at = record.summary().and_then(|summary| summary.reopened_at);
+            match before {
+                Some(before) if before.tip == tip => {}
+                Some(before) if reopened_at <= before.epoch && !descends(self.origin.source(), tip, before.tip) => {
+                    rewound = true;
+                    record.invalidate(format!(
+                        "the branch was rewound or rewritten: this clone saw {}, which it no longer holds",
+                        before.tip
+                    ));
+                    record.lost_epoch = record.lost_epoch.max(before.epoch);
+                }
+                _ => {
+                    sightings.push(sighting(before, &record.branch, tip, record.summary().map(|summary| summary.epoch)))
+                }
+            }
+        }
+        let deleted =
+            gone.into_iter().chain(earlier).filter(|gone| heads.get(&gone.branch).is_none()).filter_map(|gone| {
+                let fault = Unreadable::Fault(format!("the branch was deleted: this clone saw it at {}", gone.tip));
+                Some(Observed {
+                    lost_epoch: gone.epoch,
+                    ..Observed::new(Branch::parse(&gone.branch)?.item()?, &gone.branch, None, Err(fault))
+                })
+            });
+        let listed = observed.len();
+        observed.extend(deleted);
+        self.note_seen(&sightings);
+        rewound || observed.len() > listed
+    }
+
+    pub(super) fn note_seen(&self, sightings: &[Sighting]) {
+        let is_newer = |ours: &Sighting, theirs: &Sighting| {
+            ours.epoch > theirs.epoch || descends(self.origin.source(), ours.tip, theirs.tip)
+        };
+        // A read-only clone or a full disk can still read, and has only a shorter memory.
+        let _ = self.seen.borrow().record(&self.seen_path(), sightings, is_newer);
+    }
+
+    /// Records made before the clone had a remote still have owners. Until they are published, their items are not free.
+    fn mark_unpublished(&self, observed: &mut Vec<Observed>) -> Result<()> {
+        let repo = &self.origin.repo;
+        let was_embedded = || repo.state_dir().join("stores").join(EMBEDDED).join("seen").exists();
+        let Some(remote) = self.origin.remote.as_ref().filter(|_| was_embedded()) else { return Ok(()) };
+        let mut patterns = std::collections::BTreeSet::new();
+        let published: Heads =
+            observed.iter().filter_map(|record| Some((record.branch.clone(), record.tip?))).collect();
+        for (name, tip) in repo.heads()?.iter() {
+            let Some(item) = Branch::parse(name).and_then(Branch::item) else { continue };
+            let is_published = published.get(name).is_some_and(|theirs| descends(self.origin.source(), theirs, tip));
+            if let Some(stored) = (!is_published).then(|| parse_commit(repo, tip).ok()?.ok()).flatten() {
+                let folder = name.rsplit_once('/').map_or(name, |(folder, _)| folder);
+                patterns.insert(format!("'refs/heads/{folder}/*'"));
+                let fault = Unreadable::Fault(format!(
+                    "this clone made it before it had a remote; publish it with `git push {} {name}`",
+                    remote.name
+                ));
+                observed.push(Observed {
+                    lost_epoch: Some(stored.summary.epoch),
+                    ..Observed::new(item, name, published.get(name), Err(fault))
+                });
+            }
+        }
+        if !patterns.is_empty() {
+            patterns.extend(
+                repo.heads()?
+                    .iter()
+                    .filter(|(name, _)| matches!(Branch::parse(name), Some(Branch::Journal { .. })))
+                    .map(|(name, _)| name.to_owned()),
+            );
+            let patterns = patterns.into_iter().collect::<Vec<_>>().join(" ");
+            self.warn(format!(
+                "records made before this clone had a remote are not on it; publish them with `git push {} {patterns}`",
+                remote.name
+            ));
+        }
+        Ok(())
+    }
+
+    /// Keeps every record's objects reachable from one commit. Unreachable ones would be pruned or, by git 2.39, exploded
+    /// into loose files. Its date puts it, and so the records, at the far end of `git log --all`.
+    fn anchor(&self, mut tips: Vec<Oid>) {
+        let repo = &self.origin.repo;
+        tips.retain(|tip| repo.has(*tip));
+        let write = || {
+            let anchor =
+                repo.write_unsigned_commit(repo.write_tree(None, [])?, &tips, "Keep fetched records\n", Timestamp(1))?;
+            // A ref to incomplete history would break the user's own fetches.
+            repo.git()
+                .args(["rev-list", "--objects", "--quiet", &anchor.to_string(), "--not", "--all"])
+                .run()
+                .map(|()| anchor)
+        };
+        if let Some(anchor) = (!tips.is_empty()).then(write).and_then(Result::ok) {
+            let had_one = self.origin.pinned(Pin::Records).is_some();
+            self.origin.pin(Pin::Records, anchor);
+            // Our fetches skip this to save a process, and a worker's clone may see no other git command.
+            let _ = had_one.then(|| repo.git().args(["maintenance", "run", "--auto", "--quiet"]).run());
+        }
+    }
+}
+
+pub(super) fn sighting(before: Option<&Sighting>, branch: &str, tip: Oid, epoch: Option<Epoch>) -> Sighting {
+    Sighting { branch: branch.into(), tip, epoch: epoch.max(before.and_then(|before| before.epoch)) }
+}
