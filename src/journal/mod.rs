@@ -1,6 +1,7 @@
 //! Shared state that is not a claim: small JSON files in the tree of one branch. No I/O.
 
 pub mod fix;
+pub mod forge;
 pub mod grooming;
 pub mod queue;
 pub mod review;

@@ -1,0 +1,1 @@
+//! What is known of pull requests and their review bots.
