@@ -1,12 +1,15 @@
 //! What a commit, or the index, changes.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use gix::bstr::{BString, ByteSlice};
+use gix::bstr::BString;
 use gix::diff::tree::recorder::Change as Recorded;
 use gix::diff::tree::{Recorder, State};
 use gix::objs::TreeRefIter;
+use gix::objs::tree::EntryMode;
 
+use super::objects::Objects;
 use crate::base::{Context, Error, Oid, Result};
 use crate::git::{Git, Repo};
 
@@ -26,78 +29,67 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    /// What the commit with `tree` changes, given the trees of its parents.
-    pub fn between(repo: &Repo, parents: &[Oid], tree: Oid) -> Result<Self> {
-        Self::against_each(repo, parents, |parent| {
-            let action = || format!("compare trees {parent} and {tree}");
-            let [old, new] = [parent, tree].map(|id| repo.gix().find_tree(id.0).context(action));
-            let (old, new, hash) = (old?, new?, repo.gix().object_hash());
-            let [old, new] = [&old, &new].map(|tree| TreeRefIter::from_bytes(&tree.data, hash));
-            let mut recorder = Recorder::default();
-            gix::diff::tree(old, new, State::default(), &repo.gix().objects, &mut recorder).context(action)?;
-            let mut changes = Self::default();
-            for change in recorder.records {
-                let file = |mode: gix::objs::tree::EntryMode, id| mode.is_blob_or_symlink().then_some(Oid(id));
-                match change {
-                    Recorded::Addition { entry_mode, oid, path, .. } => changes.add(path, None, file(entry_mode, oid)),
-                    Recorded::Deletion { entry_mode, oid, path, .. } => changes.add(path, file(entry_mode, oid), None),
-                    Recorded::Modification { previous_entry_mode, previous_oid, entry_mode, oid, path } => {
-                        changes.add(path, file(previous_entry_mode, previous_oid), file(entry_mode, oid));
-                    }
-                }
-            }
-            Ok(changes)
-        })
-    }
-
-    /// What the index being committed changes. Git is asked, since it skips unchanged folders and reads every format.
-    pub fn staged(repo: &Repo) -> Result<Self> {
-        let merged = crate::process::files::read(&repo.git_dir().join("MERGE_HEAD"))?.unwrap_or_default();
-        let parents: Vec<Oid> =
-            repo.ref_target("HEAD").into_iter().chain(merged.lines().filter_map(Oid::from_hex)).collect();
-        Self::against_each(repo, &parents, |parent| {
-            let diff = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--ita-invisible-in-index"];
-            let listing = Git::inherited().args(diff).args([&parent.to_string(), "--"]).bytes()?;
-            let (mut fields, mut changes) = (listing.split_str("\0"), Self::default());
-            while let Some((status, path)) = fields.next().zip(fields.next()) {
-                let [old_mode, new_mode, old, new, _] = status[1..].split_str(" ").collect::<Vec<_>>()[..] else {
-                    return Err(Error::io(format!(
-                        "could not read git's list of staged files at `{}`",
-                        status.as_bstr()
-                    )));
-                };
-                let file = |mode: &[u8], id| Oid::from_hex(id).filter(|id| mode != b"160000" && !id.0.is_null());
-                changes.add(path.into(), file(old_mode, old), file(new_mode, new));
-            }
-            Ok(changes)
-        })
-    }
-
-    fn add(&mut self, path: BString, old: Option<Oid>, new: Option<Oid>) {
-        match new {
-            Some(blob) if old != new => self.written.push(Change { path, blob, before: old.into_iter().collect() }),
-            Some(_) => {}
-            None => self.deleted.extend(old),
-        }
-    }
-
-    /// A merge answers only for what differs from all of its parents.
-    fn against_each(repo: &Repo, parents: &[Oid], compare: impl Fn(Oid) -> Result<Self>) -> Result<Self> {
-        let mut changes = compare(parents.first().copied().unwrap_or_else(|| repo.empty_tree()))?;
-        for parent in parents.iter().skip(1) {
-            let other = compare(*parent)?;
-            let mut before: HashMap<_, _> =
-                other.written.into_iter().map(|change| (change.path, change.before)).collect();
+    /// What a commit of `tree` changes. A merge answers only for what differs from all of its `parents`.
+    pub fn of(objects: &Objects<'_>, tree: Oid, parents: impl Iterator<Item = Oid>) -> Result<Self> {
+        let mut each = parents.map(|parent| {
+            let old =
+                objects.gix.find_commit(parent.0).ok().and_then(|commit| commit.tree_id().ok()).ok_or_else(|| {
+                    Error::usage(format!(
+                        "cannot tell what a commit changes: this clone lacks its parent {}",
+                        parent.short()
+                    ))
+                    .hint("fetch the history with `git fetch --unshallow`")
+                })?;
+            Self::between(objects, Oid(old.detach()), tree)
+        });
+        let mut changes = each.next().unwrap_or_else(|| Self::between(objects, objects.repo.empty_tree(), tree))?;
+        for other in each {
+            let Self { written, deleted } = other?;
+            let mut before: HashMap<_, _> = written.into_iter().map(|change| (change.path, change.before)).collect();
             changes
                 .written
                 .retain_mut(|change| before.remove(&change.path).map(|old| change.before.extend(old)).is_some());
-            changes.deleted.extend(other.deleted);
+            changes.deleted.extend(deleted);
+        }
+        Ok(changes)
+    }
+
+    fn between(objects: &Objects<'_>, old: Oid, new: Oid) -> Result<Self> {
+        let action = || format!("compare trees {old} and {new}");
+        let trees = [objects.gix.find_tree(old.0).context(action)?, objects.gix.find_tree(new.0).context(action)?];
+        let [old, new] = trees.each_ref().map(|tree| TreeRefIter::from_bytes(&tree.data, objects.gix.object_hash()));
+        let mut recorder = Recorder::default();
+        gix::diff::tree(old, new, State::default(), &objects.gix.objects, &mut recorder).context(action)?;
+        let (mut changes, file) = (Self::default(), |mode: EntryMode, id| mode.is_blob_or_symlink().then_some(Oid(id)));
+        for change in recorder.records {
+            let (path, old, new) = match change {
+                Recorded::Addition { entry_mode, oid, path, .. } => (path, None, file(entry_mode, oid)),
+                Recorded::Deletion { entry_mode, oid, path, .. } => (path, file(entry_mode, oid), None),
+                Recorded::Modification { previous_entry_mode, previous_oid, entry_mode, oid, path } => {
+                    (path, file(previous_entry_mode, previous_oid), file(entry_mode, oid))
+                }
+            };
+            match new {
+                Some(blob) if old != new => {
+                    changes.written.push(Change { path, blob, before: old.into_iter().collect() })
+                }
+                Some(_) => {}
+                None => changes.deleted.extend(old),
+            }
         }
         Ok(changes)
     }
 }
 
-/// In a partial clone, git fetches a blob that is missing.
-pub(super) fn read_blob(repo: &Repo, id: Oid) -> Result<Vec<u8>> {
-    repo.blob(id).or_else(|_| repo.git().args(["cat-file", "blob", &id.to_string()]).bytes())
+/// The tree of the index that is being committed, which a hook's environment names.
+///
+/// Before most commits git has written that tree already and noted it in the index, which saves starting git.
+pub(super) fn staged_tree(repo: &Repo) -> Result<Oid> {
+    let path = std::env::var_os("GIT_INDEX_FILE").map_or_else(|| repo.git_dir().join("index"), PathBuf::from);
+    let index = gix::index::File::at(path, repo.gix().object_hash(), true, Default::default()).ok();
+    let noted = index.as_ref().and_then(|index| index.tree()).filter(|tree| tree.num_entries.is_some());
+    match noted.map(|tree| Oid(tree.id)).filter(|tree| repo.has(*tree)) {
+        Some(tree) => Ok(tree),
+        None => Git::inherited().arg("write-tree").text()?.parse().map_err(Error::io),
+    }
 }

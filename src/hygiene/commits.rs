@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use gix::bstr::ByteSlice;
 
-use super::changes::Changes;
 use super::files::FileRules;
 use super::message::{author_finding, message_findings};
+use super::objects::Objects;
 use super::report::Report;
 use crate::base::{Context, Error, Oid, Result};
 use crate::git::{Person, Repo};
@@ -51,11 +51,10 @@ impl Range {
     }
 
     /// Its commits, each after its parents.
-    pub(super) fn commits(&self, repo: &Repo) -> Result<Vec<Link>> {
+    pub(super) fn commits(&self, objects: &Objects<'_>) -> Result<Vec<Link>> {
         let action = || "list the new commits";
-        let known = self.known.iter().filter(|id| repo.has(**id)).map(|id| id.0);
-        let history = unreplaced(repo);
-        let walk = history.rev_walk(self.tips.iter().map(|id| id.0)).with_hidden(known).all().context(action)?;
+        let known = self.known.iter().filter(|id| objects.repo.has(**id)).map(|id| id.0);
+        let walk = objects.gix.rev_walk(self.tips.iter().map(|id| id.0)).with_hidden(known).all().context(action)?;
         let link = |info: gix::revision::walk::Info<'_>| (Oid(info.id), info.parent_ids.into_iter().map(Oid).collect());
         let mut left: HashMap<Oid, Vec<Oid>> =
             walk.map(|info| info.map(link).context(action)).collect::<Result<_>>()?;
@@ -70,50 +69,36 @@ impl Range {
     }
 }
 
-/// Sees commits as a push sends them, whatever `git replace` says.
-pub(super) fn unreplaced(repo: &Repo) -> gix::Repository {
-    let mut history = repo.gix().clone();
-    history.objects.ignore_replacements = true;
-    history
-}
-
 pub(super) fn person(signature: gix::actor::SignatureRef<'_>) -> Person {
     Person { name: signature.name.to_str_lossy().into_owned(), email: signature.email.to_str_lossy().into_owned() }
 }
 
 /// Checks each commit of `range` against the built-in rules. Starts no process.
 pub fn check_commits(repo: &Repo, range: &Range, policy: &Policy) -> Result<Report> {
-    check_each(repo, &range.commits(repo)?, policy)
+    let objects = Objects::new(repo);
+    check_each(&objects, &range.commits(&objects)?, policy)
 }
 
 /// As [`check_commits`], and with gitleaks as the policy asks: for commits that are about to leave this machine.
 pub fn check_outgoing(repo: &Repo, range: &Range, policy: &Policy) -> Result<Report> {
-    let commits = range.commits(repo)?;
-    let mut report = check_each(repo, &commits, policy)?;
+    let objects = Objects::new(repo);
+    let commits = range.commits(&objects)?;
+    let mut report = check_each(&objects, &commits, policy)?;
     super::gitleaks::scan(repo, &range.tips, &commits, &policy.hygiene, &mut report)?;
     Ok(report)
 }
 
-fn check_each(repo: &Repo, commits: &[Link], policy: &Policy) -> Result<Report> {
-    let (rules, history) = (&policy.hygiene, unreplaced(repo));
-    let files = FileRules::new(repo, rules);
+fn check_each(objects: &Objects<'_>, commits: &[Link], policy: &Policy) -> Result<Report> {
+    let (rules, history) = (&policy.hygiene, &objects.gix);
+    let files = FileRules::new(objects, rules);
     let mut report = Report { commits: commits.len(), ..Report::default() };
     for (id, _) in commits {
         let action = || format!("read commit {id}");
         let object = history.find_commit(id.0).context(action)?;
         let commit = object.decode().context(action)?;
-        let parent_tree = |parent| {
-            history.find_commit(parent).ok().and_then(|parent| Some(Oid(parent.tree_id().ok()?.detach()))).ok_or_else(
-                || {
-                    Error::usage(format!("cannot tell what commit {} changes: this clone lacks its parent", id.short()))
-                        .hint("fetch the history with `git fetch --unshallow`")
-                },
-            )
-        };
-        let (tree, parents) = (Oid(commit.tree()), commit.parents().map(parent_tree).collect::<Result<Vec<_>>>()?);
         report.add(rules, Some(*id), author_finding(&person(commit.author().context(action)?), policy));
         report.add(rules, Some(*id), message_findings(commit.message, rules));
-        report.add(rules, Some(*id), files.check(&Changes::between(repo, &parents, tree)?, || Ok(tree))?);
+        report.add(rules, Some(*id), files.check(Oid(commit.tree()), commit.parents().map(Oid))?);
     }
     Ok(report)
 }

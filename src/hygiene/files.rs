@@ -5,14 +5,16 @@ use std::collections::HashSet;
 
 use gix::bstr::ByteSlice;
 
-use super::changes::{Change, Changes, read_blob};
+use super::changes::{Change, Changes, staged_tree};
+use super::objects::Objects;
 use super::patterns::Patterns;
 use super::report::{Finding, Report, Rule};
 use super::{secrets, text_files};
-use crate::base::{Error, Oid, Result, text};
-use crate::git::{Git, Repo};
+use crate::base::{Oid, Result, text};
+use crate::git::Repo;
 use crate::plan::Policy;
 use crate::plan::policy::hygiene::Hygiene;
+use crate::process::files;
 
 /// Local settings, and the state that agents keep while they run.
 const FORBIDDEN: [&str; 13] = [
@@ -33,33 +35,34 @@ const FORBIDDEN: [&str; 13] = [
 
 /// Checks the index that is about to be committed, which a hook's environment names.
 pub fn check_staged(repo: &Repo, policy: &Policy) -> Result<Report> {
-    let tree = || Git::inherited().arg("write-tree").text()?.parse().map_err(Error::io);
-    let findings = FileRules::new(repo, &policy.hygiene).check(&Changes::staged(repo)?, tree)?;
+    let merged = files::read(&repo.git_dir().join("MERGE_HEAD"))?.unwrap_or_default();
+    let parents = repo.ref_target("HEAD").into_iter().chain(merged.lines().filter_map(Oid::from_hex));
+    let findings = FileRules::new(&Objects::new(repo), &policy.hygiene).check(staged_tree(repo)?, parents)?;
     let mut report = Report::default();
     report.add(&policy.hygiene, None, findings);
     Ok(report)
 }
 
 pub(super) struct FileRules<'a> {
-    repo: &'a Repo,
+    objects: &'a Objects<'a>,
     rules: &'a Hygiene,
     forbidden: Patterns,
     may_hold_secrets: Patterns,
 }
 
 impl<'a> FileRules<'a> {
-    pub fn new(repo: &'a Repo, rules: &'a Hygiene) -> Self {
+    pub fn new(objects: &'a Objects<'a>, rules: &'a Hygiene) -> Self {
         let forbidden = Patterns::new(FORBIDDEN.into_iter().chain(rules.forbidden_paths.iter().map(String::as_str)));
-        Self { repo, rules, forbidden, may_hold_secrets: Self::secret_paths(rules) }
+        Self { objects, rules, forbidden, may_hold_secrets: Self::secret_paths(rules) }
     }
 
     pub fn secret_paths(rules: &Hygiene) -> Patterns {
         Patterns::new(rules.allow_secrets_in.iter().map(String::as_str))
     }
 
-    /// Only what `changes` bring in counts: a fault that a file already had is not this commit's.
-    pub fn check(&self, changes: &Changes, tree: impl FnOnce() -> Result<Oid>) -> Result<Vec<Finding>> {
-        let tree = LazyCell::new(tree);
+    /// Checks a commit of `tree`. A fault that a file already had in one of its `parents` is not this commit's.
+    pub fn check(&self, tree: Oid, parents: impl Iterator<Item = Oid>) -> Result<Vec<Finding>> {
+        let changes = Changes::of(self.objects, tree, parents)?;
         let deleted: HashSet<Oid> = changes.deleted.iter().copied().collect();
         let moved_secrets = LazyCell::new(|| self.secrets_in(&changes.deleted));
         let (mut findings, mut files, mut bytes) = (Vec::new(), 0, 0);
@@ -73,10 +76,10 @@ impl<'a> FileRules<'a> {
             if deleted.contains(&change.blob) {
                 continue;
             }
-            let content = read_blob(self.repo, change.blob)?;
+            let content = self.objects.blob(change.blob)?;
             (files, bytes) = (files + 1, bytes + content.len() as u64);
             if let Some(finding) = self.nul_bytes(change, &content)
-                && !text_files::is_declared_binary(self.repo, (*tree).clone()?, path)?
+                && !text_files::is_declared_binary(self.objects, tree, path)?
             {
                 findings.push(finding);
             }
@@ -96,7 +99,7 @@ impl<'a> FileRules<'a> {
 
     /// What a partial clone lacks is passed over, since a hook must not fetch it.
     fn old_contents(&self, blobs: &'a [Oid]) -> impl Iterator<Item = Vec<u8>> {
-        blobs.iter().filter_map(|blob| self.repo.blob(*blob).ok())
+        blobs.iter().filter_map(|blob| self.objects.blob_if_here(*blob))
     }
 
     fn secrets_in(&self, blobs: &[Oid]) -> HashSet<String> {

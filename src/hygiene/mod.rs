@@ -9,6 +9,7 @@ mod files;
 mod gitleaks;
 mod message;
 mod normalize;
+mod objects;
 mod patterns;
 mod report;
 mod secrets;

@@ -6,7 +6,8 @@ use gix::bstr::{BString, ByteSlice};
 use serde::Serialize;
 
 use super::attribution::{author_fault, is_agent, is_listed, refused_line};
-use super::commits::{Range, person, unreplaced};
+use super::commits::{Range, person};
+use super::objects::Objects;
 use super::report::Rule;
 use crate::base::{Context, Error, Oid, Result};
 use crate::git::{Person, Repo};
@@ -66,12 +67,12 @@ pub fn rewrite(repo: &Repo, tip: Oid, known: &[Oid], policy: &Policy) -> Result<
 }
 
 fn convert(repo: &Repo, range: &Range, policy: &Policy, dry_run: bool) -> Result<Normalized> {
-    let (history, rules, tip) = (unreplaced(repo), &policy.hygiene, range.tips[0]);
+    let (objects, rules, tip) = (Objects::new(repo), &policy.hygiene, range.tips[0]);
     let maintainer = maintainer(repo, policy)?;
     let (mut copies, mut rewritten) = (HashMap::new(), Vec::new());
-    for (id, _) in range.commits(repo)? {
+    for (id, _) in range.commits(&objects)? {
         let action = || format!("rewrite commit {id}");
-        let object = history.find_commit(id.0).context(action)?;
+        let object = objects.gix.find_commit(id.0).context(action)?;
         let old = object.decode().context(action)?;
         let (author, committer) = (old.author().context(action)?, old.committer().context(action)?);
         // A colleague that the policy lists keeps the credit.

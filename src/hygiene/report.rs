@@ -98,10 +98,12 @@ impl Report {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
         self.commits += other.commits;
         self.faults.extend(other.faults);
         self.warnings.extend(other.warnings);
+        self
     }
 
     /// The warnings, or the [`refusal`] if there is a fault.

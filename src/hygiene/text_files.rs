@@ -7,8 +7,8 @@ use gix::attrs::{Search, StateRef};
 use gix::bstr::{BStr, ByteSlice};
 use gix::glob::pattern::Case;
 
+use super::objects::Objects;
 use crate::base::{Context, Oid, Result};
-use crate::git::Repo;
 
 const TEXT_EXTENSIONS: &str = "adoc bash bat c cc cfg cjs clj cmake cmd conf cpp cs csproj css csv cxx dart erl ex exs fs go \
     gradle graphql h hpp hs htm html ini java js json jsonl jsx kt kts less lua m md mdx mjs ml php pl properties proto ps1 \
@@ -47,16 +47,16 @@ pub(super) fn seems_text(path: &BStr, content: &[u8]) -> bool {
 
 /// Whether the `.gitattributes` files in `tree` call `path` binary. Nothing outside the tree counts, so that every
 /// machine gives one answer.
-pub(super) fn is_declared_binary(repo: &Repo, tree: Oid, path: &BStr) -> Result<bool> {
+pub(super) fn is_declared_binary(objects: &Objects<'_>, tree: Oid, path: &BStr) -> Result<bool> {
     let action = || format!("read the attributes of {path}");
     let mut names = MetadataCollection::default();
     let mut search = Search::new_globals(None::<PathBuf>, &mut Vec::new(), &mut names).context(action)?;
-    let root = repo.gix().find_tree(tree.0).context(action)?;
+    let root = objects.gix.find_tree(tree.0).context(action)?;
     for end in [0].into_iter().chain(path.find_iter("/").map(|slash| slash + 1)) {
         let file = [&path[..end], b".gitattributes".as_bstr()].map(|part| part.as_bytes()).concat();
         let entry = root.lookup_entry(file.split_str("/")).context(action)?;
         if let Some(entry) = entry.filter(|entry| entry.mode().is_blob()) {
-            let content = super::changes::read_blob(repo, Oid(entry.object_id()))?;
+            let content = objects.blob(Oid(entry.object_id()))?;
             let source = PathBuf::from(file.to_str_lossy().as_ref());
             search.add_patterns_buffer(&content, source, Some(Path::new("")), &mut names, end == 0).context(action)?;
         }

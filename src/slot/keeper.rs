@@ -100,7 +100,8 @@ fn resolve(program: &OsStr) -> PathBuf {
     candidates.find(|candidate| candidate.is_file()).unwrap_or(program)
 }
 
-pub(super) fn exit_code(status: ExitStatus) -> u8 {
+/// As a shell reports it.
+pub fn exit_code(status: ExitStatus) -> u8 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return 128 + signal as u8;

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-pub use self::keeper::{Orders, keep};
+pub use self::keeper::{Orders, exit_code, keep};
 pub use self::owner::Owner;
 pub use self::queue::Waiter;
 pub use self::release::Released;

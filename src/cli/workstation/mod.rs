@@ -1,10 +1,19 @@
 //! Commands that guard this machine.
 
+mod hooks;
+mod hygiene;
 mod slot;
 
+pub use hooks::render_hooks;
 pub use slot::render_slot_status;
 
 super::commands::commands! {
+    /// Install, remove or run the commit-hygiene hooks
+    Hooks(hooks::ManageHooks),
+    /// Check commits against the hygiene rules
+    Hygiene(hygiene::Check),
+    /// Credit unmerged commits to the maintainer and strip refused trailers
+    Normalize(hygiene::Normalize),
     /// Run heavy builds one at a time
     BuildSlot(slot::BuildSlot),
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::base::{Result, Span, text};
 use crate::cli::out::{DIM, Out, WARN};
 use crate::cli::{Context, Run};
+use crate::local::Binding;
 use crate::process;
 use crate::slot::{self, Orders, Request, Slots, Status};
 
@@ -53,10 +54,10 @@ Examples:
   git delivery build-slot run --worker alice-1 --task API.02 --wait-minutes 30 -- make check"
 )]
 pub struct RunBuild {
-    /// Who is building, as waiters will see it [default: GIT_DELIVERY_WORKER]
-    #[arg(long, value_name = "NAME")]
+    /// Who is building, as waiters will see it [default: this worktree's worker]
+    #[arg(long, value_name = "NAME", env = "GIT_DELIVERY_WORKER", hide_env_values = true)]
     worker: Option<String>,
-    /// The task that the build is for
+    /// The task that the build is for [default: this worktree's]
     #[arg(long, value_name = "ID")]
     task: Option<String>,
     /// Give up after waiting this long [default: never]
@@ -78,11 +79,14 @@ fn minutes(text: &str) -> Result<Duration, &'static str> {
 impl Run for RunBuild {
     fn run(self, context: &mut Context) -> Result<()> {
         let mut request = Request::new(self.command);
-        request.worker = self.worker.or_else(|| process::env("GIT_DELIVERY_WORKER"));
-        (request.task, request.patience) = (self.task, self.wait_minutes);
+        let repo = context.repo().ok();
+        let binding = repo.as_ref().and_then(|repo| Binding::read(repo).ok()?);
+        let (worker, task) = binding.map(|binding| (binding.worker.to_string(), binding.id.to_string())).unzip();
+        request.worker = self.worker.filter(|name| !name.is_empty()).or(worker);
+        (request.task, request.patience) = (self.task.or(task), self.wait_minutes);
         request.trust = self.minutes.map_or(request.trust, |trust| Span(trust.as_secs().max(1) as i64));
         let began = Instant::now();
-        let turn = slots(context)?.wait(&request, |news| {
+        let turn = Slots::open(repo.as_ref())?.wait(&request, |news| {
             news.inspect(|news| context.progress(format_args!("waiting: {news}")));
             Ok(())
         })?;
