@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::support::Dir;
+use crate::support::{BINARY, Dir};
 
 #[derive(Default)]
 pub struct Bench {
@@ -38,6 +38,20 @@ impl Bench {
         let verdict = if ratio > target { " missed" } else { "" };
         println!("| {name} | {ours:.1} ms | {baseline:.1} ms | {ratio:.2} | {target}{verdict} |");
         self.missed.extend((ratio > target).then(|| format!("{}: {name} at {ratio:.2}, target {target}", self.table)));
+    }
+
+    /// Adds a row with the peak memory of `git delivery ARGS`, as GNU time measures it.
+    pub fn memory(&mut self, dir: &Dir, args: &[&str], target_mb: u64) {
+        let output = dir.command("time").args(["-f", "%M", BINARY]).args(args).stdout(Stdio::null()).output();
+        let kilobytes = output
+            .ok()
+            .filter(|output| output.status.success())
+            .and_then(|output| String::from_utf8_lossy(&output.stderr).lines().last()?.parse::<u64>().ok());
+        let (name, megabytes) = (format!("`{}`, peak memory", args[0]), kilobytes.map(|size| size.div_ceil(1024)));
+        let is_missed = megabytes.is_some_and(|size| size > target_mb);
+        let size = megabytes.map_or_else(|| "not measured: needs GNU time".to_owned(), |size| format!("{size} MB"));
+        println!("| {name} | {size} | | | {target_mb} MB{} |", if is_missed { " missed" } else { "" });
+        self.missed.extend(is_missed.then(|| format!("{}: {name} at {size}, target {target_mb} MB", self.table)));
     }
 
     pub fn finish(self) {

@@ -3,6 +3,7 @@
 //! `cargo bench` runs every section; `cargo bench -- claims life` runs those named.
 
 mod claims;
+mod fixture;
 mod fleet;
 mod harness;
 mod life;

@@ -1,0 +1,187 @@
+//! A project in mid-flight, at the two sizes that the targets name.
+
+use std::fmt::{self, Write as _};
+use std::io::Write as _;
+use std::process::Stdio;
+
+use git_delivery::base::{Span, Timestamp};
+use serde_json::{Value, json};
+
+use crate::support::{Dir, Outcome, Transport, World};
+
+/// A number of tasks. Half as many have records, and the first 30% are in the ledger.
+#[derive(Clone, Copy)]
+pub struct Size(pub usize);
+
+pub const SIZES: [Size; 2] = [Size(500), Size(10_000)];
+
+impl Size {
+    pub fn records(self) -> usize {
+        self.0 / 2
+    }
+
+    pub fn finished(self) -> usize {
+        self.0 * 3 / 10
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} tasks, {} records", self.0, self.records())
+    }
+}
+
+pub struct Fixture {
+    pub world: World,
+    /// A checkout after `init`, with a warm cache.
+    pub app: Dir,
+    size: Size,
+    handed_out: std::cell::Cell<usize>,
+}
+
+impl Fixture {
+    pub fn new(size: Size, transport: Transport) -> Self {
+        let world = World::new();
+        let url = (transport != Transport::Embedded).then(|| world.bare("origin", transport));
+        let (app, store) = (world.folder("app"), world.store());
+        if url.is_none() {
+            app.git(&["init", "-q", "--template="]);
+        }
+        let mut import = store.command("git").args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn().unwrap();
+        import.stdin.take().unwrap().write_all(history(size).as_bytes()).unwrap();
+        Outcome::wait(import).code(0);
+        store.git(&["pack-refs", "--all"]);
+        let fixture = Self { world, app, size, handed_out: 0.into() };
+        match url {
+            Some(url) => clone_into(&url, &fixture.app),
+            None => {
+                fixture.app.git(&["reset", "-q", "--hard"]);
+                warm(&fixture.app);
+            }
+        }
+        fixture
+    }
+
+    /// Another worker's clone of the remote, set up like [`Fixture::app`].
+    pub fn peer(&self, name: &str) -> Dir {
+        let peer = self.world.folder(name);
+        clone_into(&self.app.remote_url().expect("an embedded store has no clones"), &peer);
+        peer
+    }
+
+    /// The ID of a ready task with no record, another at each call. There are a quarter as many as tasks.
+    pub fn free_task(&self) -> String {
+        let index = self.size.records() + 2 * self.handed_out.replace(self.handed_out.get() + 1);
+        assert!(index < self.size.0, "the fixture has no ready task left");
+        id(index)
+    }
+}
+
+fn clone_into(url: &str, dir: &Dir) {
+    dir.git(&["init", "-q", "--template="]);
+    dir.git(&["remote", "add", "origin", url]);
+    dir.git(&["fetch", "-q", "origin", "main"]);
+    dir.git(&["checkout", "-q", "main"]);
+    warm(dir);
+}
+
+/// Leaves the hooks out, so that they cost the baselines nothing.
+fn warm(dir: &Dir) {
+    dir.run(&["init"]).code(0);
+    dir.run(&["ready"]).code(0);
+}
+
+pub fn id(index: usize) -> String {
+    format!("T.{index:05}")
+}
+
+fn key(index: usize) -> String {
+    format!("t-{index:05}")
+}
+
+/// The path and text of a ledger file that completes `id`.
+pub fn ledger_file(id: &str) -> (String, String) {
+    let text = format!("---\ntask: {id}\nstatus: complete\nrecorded: 2026-10-01\n---\nMerged after review.\n");
+    (format!("ledger/tasks/{}.md", git_delivery::plan::Key::of(id)), text)
+}
+
+/// Sentences that compress about as well as English does.
+fn prose(random: &mut fastrand::Rng, bytes: usize) -> String {
+    let mut text = String::with_capacity(bytes + 12);
+    while text.len() < bytes {
+        let mut word = fastrand::Rng::with_seed(random.u64(..50) * random.u64(..50));
+        text.extend((0..word.usize(2..10)).map(|_| word.lowercase()).chain([' ']));
+    }
+    text
+}
+
+/// Tasks with records wait only for finished ones. Of the rest, every other one also waits for an open task.
+fn task(size: Size, index: usize, random: &mut fastrand::Rng) -> Value {
+    let mut after: Vec<usize> = (0..index.min(2)).map(|_| random.usize(..index.min(size.finished()))).collect();
+    after.extend(
+        (index > size.records() && (index - size.records()) % 2 == 1).then(|| random.usize(size.finished()..index)),
+    );
+    after.dedup();
+    json!({
+        "id": id(index),
+        "title": prose(random, 50).trim_end(),
+        "lane": if index % 10 == 9 { "escalated" } else { "normal" },
+        "size": random.choice(["S", "M", "L", "XL"]),
+        "priority": random.u8(..5),
+        "outcome": prose(random, 1000),
+        "validation": prose(random, 600),
+        "evidence": prose(random, 300),
+        "start": after.into_iter().map(|other| json!({"type": "artifact", "task": id(other)})).collect::<Vec<_>>(),
+        "writes": [format!("App:src/part{index}/**")],
+    })
+}
+
+/// Of the unfinished records, one in ten is released and one in ten has expired.
+fn record(size: Size, index: usize, now: Timestamp, random: &mut fastrand::Rng) -> Value {
+    let (state, until) = match index % 10 {
+        _ if index < size.finished() => ("complete", None),
+        0 => ("released", None),
+        1 => ("claimed", Some(now + Span::hours(-12.0))),
+        _ => ("claimed", Some(now + Span::hours(12.0))),
+    };
+    let claimed = now + Span::hours(-36.0);
+    json!({
+        "schema": 1, "kind": "task", "id": id(index), "claimant": format!("worker-{}", index % 40), "epoch": 1,
+        "state": state, "claimedAt": claimed, "updatedAt": claimed, "leaseUntil": until,
+        "handoff": {
+            "repository": "App", "branch": format!("task/{}", key(index)), "worktree": null, "host": "build-3",
+            "prs": [], "head": null, "reviewed": null, "merges": [],
+            "done": [prose(random, 40)], "next": [prose(random, 40)], "validation": [], "blocker": null,
+            "note": prose(random, 60),
+        },
+    })
+}
+
+/// The input of `git fast-import`.
+fn history(size: Size) -> String {
+    let (mut stream, random, now) = (String::new(), &mut fastrand::Rng::with_seed(1), git_delivery::process::now());
+    let mut commit = |branch: &str, files: Vec<(String, String)>| {
+        let committer = format!("committer Maintainer <maintainer@example.com> {} +0000", now.0 - 3600);
+        writeln!(stream, "commit refs/heads/{branch}\n{committer}\ndata {}\n{branch}", branch.len()).unwrap();
+        for (path, text) in files {
+            writeln!(stream, "M 100644 inline {path}\ndata {}\n{text}", text.len()).unwrap();
+        }
+    };
+    let graph = json!({
+        "schemaVersion": 1,
+        "repositories": [{"id": "App"}],
+        "lanes": [{"id": "normal"}, {"id": "escalated"}],
+        "sharedResources": [{"id": "RES-staging"}],
+        "tasks": (0..size.0).map(|index| task(size, index, random)).collect::<Vec<_>>(),
+    });
+    let plan = [
+        (".delivery/graph.json".to_owned(), format!("{graph:#}\n")),
+        (".delivery/policy.json".to_owned(), "{\"schemaVersion\": 1}\n".to_owned()),
+    ];
+    commit("main", (0..size.finished()).map(|index| ledger_file(&id(index))).chain(plan).collect());
+    for index in 0..size.records() {
+        let file = ("claim.json".to_owned(), format!("{:#}\n", record(size, index, now, random)));
+        commit(&format!("claims/{}", key(index)), vec![file]);
+    }
+    stream
+}
