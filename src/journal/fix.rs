@@ -8,6 +8,13 @@ use crate::plan::Id;
 use crate::record::Worker;
 use crate::words;
 
+/// The lane of what only a person can do. It is never served to a worker.
+pub const NEEDS_HUMAN: &str = "needs-human";
+
+pub fn is_for_people(lane: &Id) -> bool {
+    lane.as_str().eq_ignore_ascii_case(NEEDS_HUMAN)
+}
+
 words!(FixState, "fix state" { Queued = "queued", Fixed = "fixed", Blocked = "blocked", Stale = "stale", Ignored = "ignored" });
 
 words!(Cause, "cause" {
@@ -50,6 +57,11 @@ impl Fix {
         let evidence =
             fingerprint(format!("{cause} {} {reason}", head.map(|head| head.to_string()).unwrap_or_default()));
         Self { evidence, cause, reason, head, lane: None, state: FixState::Queued, by, at }
+    }
+
+    /// Whether a worker may be given it.
+    pub fn is_servable(&self) -> bool {
+        self.state == FixState::Queued && !self.lane.as_ref().is_some_and(is_for_people)
     }
 }
 

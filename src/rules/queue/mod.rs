@@ -1,1 +1,8 @@
-//! Decisions of the work queue.
+//! The work queue: what a worker should do next, and the shared state that steers it.
+
+mod overlap;
+mod spread;
+mod startable;
+
+pub use spread::spread;
+pub use startable::{Phase, Wanted, startable};
