@@ -91,10 +91,12 @@ mod system {
     use std::io;
     use std::path::PathBuf;
     use std::process::Child;
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
     use std::time::Duration;
 
     fn outlive_interrupt() -> io::Result<()> {
-        signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default()).map(drop)
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false))).map(drop)
     }
 
     pub fn relay(_: &Child, _: PathBuf) -> io::Result<()> {

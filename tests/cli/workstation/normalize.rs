@@ -1,5 +1,6 @@
 //! `normalize`.
 
+use git_delivery::journal::{Entry, run::Run};
 use serde_json::json;
 
 use super::{BOT, CO_AUTHORED, commit_as_bot, project, set_rules, try_commit};
@@ -117,7 +118,7 @@ fn inside_a_run_the_commits_of_its_base_count_as_merged() {
             "forkPoint": repo.rev("HEAD"), "coordinator": "lead", "startedAt": "2026-10-01T08:00:00Z",
         });
         repo.git(&["switch", "-q", "--orphan", "delivery/journal"]);
-        repo.write_json("runs/night.json", &run).commit("Start a run");
+        repo.write_json(&Run::path("night"), &run).commit("Start a run");
         repo.git(&["switch", "-q", "-c", "nightly", "main"]);
         let base = commit_as_bot(&repo, "Another task");
         if transport != Transport::Embedded {
