@@ -9,7 +9,7 @@ use super::{Plan, TaskIx};
 
 /// The events of a plan that are still to come.
 ///
-/// Whatever is accepted, out of scope or superseded takes no time and holds nothing up.
+/// Whatever is accepted, out of scope or superseded takes no time.
 pub struct Schedule<'a> {
     plan: &'a Plan,
     /// Each after all that it needs.
@@ -169,6 +169,89 @@ impl<'a> Schedule<'a> {
                 running.pop();
                 self.release(event, &mut needs, &mut arrived);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::plan::Graph;
+
+    fn plan(tasks: Value, finished: &[usize]) -> Plan {
+        let graph = Graph::parse("graph", json!({ "tasks": tasks }).to_string().as_bytes()).unwrap();
+        let ledger = (0..graph.tasks.len()).map(|at| finished.contains(&at).then_some(Status::Inherited)).collect();
+        Plan::from_statuses(Arc::new(graph), ledger)
+    }
+
+    fn makespans<const N: usize>(schedule: &Schedule<'_>, workers: [usize; N]) -> [u32; N] {
+        workers.map(|workers| schedule.makespan(workers.try_into().unwrap()))
+    }
+
+    fn random_plan(seed: u64, size: usize) -> Plan {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let task = |at: usize| {
+            let start: std::collections::BTreeSet<String> = (0..random.usize(..4).min(at)).map(|_| format!("T{}", random.usize(..at))).collect();
+            let size = ["S", "M", "L", "XL"][random.usize(..4)];
+            json!({"id": format!("T{at}"), "title": "t", "size": size, "start": start})
+        };
+        plan((0..size).map(task).collect(), &[0, 1])
+    }
+
+    #[test]
+    fn a_complete_edge_holds_up_a_release_but_not_a_start() {
+        let plan = plan(
+            json!([
+                {"id": "A", "title": "t", "size": "S", "complete": ["B"]},
+                {"id": "B", "title": "t", "size": "XL"},
+                {"id": "C", "title": "t", "size": "L", "start": ["A"]},
+                {"id": "D", "title": "t", "size": "M", "start": [{"type": "release", "task": "A"}]},
+            ]),
+            &[],
+        );
+        let schedule = Schedule::new(&plan);
+        assert_eq!((schedule.remaining_work(), schedule.critical_length()), (15, 10));
+        assert_eq!(schedule.critical_path(), [TaskIx(1), TaskIx(3)]);
+        assert_eq!(schedule.level_widths(), [2, 2]);
+        assert_eq!(makespans(&schedule, [1, 2]), [15, 10]);
+    }
+
+    #[test]
+    fn the_longest_remaining_path_goes_first() {
+        let task = |id: &str, start: &[&str]| json!({"id": id, "title": "t", "start": start});
+        let plan = plan(json!([task("A", &[]), task("B", &[]), task("C", &[]), task("D", &["C"])]), &[]);
+        assert_eq!(makespans(&Schedule::new(&plan), [2]), [4]);
+    }
+
+    #[test]
+    fn makespans_keep_to_the_bounds_of_list_scheduling() {
+        for plan in (0..40).map(|seed| random_plan(seed, 60)) {
+            let schedule = Schedule::new(&plan);
+            let (work, length) = (schedule.remaining_work(), schedule.critical_length());
+            let [one, four, all] = makespans(&schedule, [1, 4, 60]);
+            assert_eq!((one, all), (work, length));
+            assert!((length.max(work / 4)..=length + work / 4).contains(&four));
+            assert_eq!(schedule.critical_path().iter().map(|&task| plan.remaining_units(task)).sum::<u32>(), length);
+        }
+    }
+
+    #[test]
+    fn the_unblockers_are_those_that_counting_for_every_task_finds() {
+        for plan in (0..10).map(|seed| random_plan(seed, 300)) {
+            let behind = |first: TaskIx| {
+                let mut waits = vec![false; 300];
+                for task in plan.graph.indexes().skip(2) {
+                    waits[task.index()] = plan.graph[task].start.iter().any(|edge| edge.task == first || waits[edge.task.index()]);
+                }
+                (first, waits.into_iter().filter(|waits| *waits).count())
+            };
+            let mut all: Vec<(TaskIx, usize)> = plan.graph.indexes().skip(2).map(behind).collect();
+            all.sort_by_key(|&(task, behind)| (Reverse(behind), task));
+            assert_eq!(Schedule::new(&plan).unblockers(10), all[..10]);
         }
     }
 }

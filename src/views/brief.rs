@@ -1,16 +1,17 @@
 //! A task's self-contained brief, from the graph alone. Live state belongs after it.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::Value;
 
 use crate::base::text::printable;
 use crate::plan::graph::{Edge, Mode, TaskKind};
-use crate::plan::policy::RefPrefix;
-use crate::plan::{Graph, Key, TaskIx, ledger};
+use crate::plan::{Graph, Key, Policy, TaskIx, ledger};
+use crate::record::{Item, ROLE_PREFIX, task_branch};
 
 /// Markdown for whoever works on `task`, whose object in the graph file is `json`.
-pub fn brief(graph: &Graph, task: TaskIx, json: &Value, prefix: &RefPrefix) -> String {
+pub fn brief(graph: &Graph, task: TaskIx, json: &Value, policy: &Policy) -> String {
     let own = &graph[task];
     let mut brief = Brief(String::new());
     brief.line(format_args!("# {}: {}\n", own.id, printable(&own.title)));
@@ -48,15 +49,12 @@ pub fn brief(graph: &Graph, task: TaskIx, json: &Value, prefix: &RefPrefix) -> S
     brief.quoted("Validation", &json["validation"]);
     brief.quoted("Evidence to record", &json["evidence"]);
 
-    let (prefix, key, repo) = (prefix.as_str(), &own.key, graph.repo(task));
+    let (key, repo) = (&own.key, graph.repo(task));
     brief.heading("Names");
     if own.is_work() {
-        brief.line(format_args!("- Claim: `{prefix}claims/{key}`, taken by `git delivery start {}`", own.id));
-        brief.line(format_args!("- Task branch: `{prefix}task/{key}`"));
-        brief.line(format_args!(
-            "- Integration role: `integration:{repo}`, on `{prefix}roles/integration-{}`",
-            repo.key()
-        ));
+        brief.line(format_args!("- Claim: `{}`, taken by `git delivery start {}`", Item::task(key).branch(policy), own.id));
+        brief.line(format_args!("- Task branch: `{}`", task_branch(policy, key)));
+        brief.line(format_args!("- Integration role: `{ROLE_PREFIX}{repo}`, on `{}`", Item::role(repo).branch(policy)));
     }
     brief.line(format_args!("- Ledger file: `{}`", ledger::path(key)));
     brief.0
@@ -76,12 +74,12 @@ pub fn quote(text: &str) -> String {
 }
 
 /// A field of prose as text, whether it was written as a string, a list or something else.
-pub fn prose(value: &Value) -> String {
+pub fn prose(value: &Value) -> Cow<'_, str> {
     match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
+        Value::Null => "".into(),
+        Value::String(text) => text.into(),
         Value::Array(entries) => entries.iter().map(|entry| format!("- {}\n", prose(entry))).collect(),
-        other => other.to_string(),
+        other => other.to_string().into(),
     }
 }
 

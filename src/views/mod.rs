@@ -1,3 +1,12 @@
 //! Documents and pictures of a plan.
 
+pub mod analysis;
+pub mod board;
 pub mod brief;
+pub mod diagram;
+pub mod export;
+pub mod generated;
+pub mod page;
+mod written;
+
+pub use written::Written;

@@ -1,0 +1,145 @@
+//! What the board shows, in the terminal and on the page.
+
+use serde::Serialize;
+
+use crate::base::{Result, Span, Timestamp, text};
+use crate::plan::ledger::Status;
+use crate::plan::{Id, Plan, TaskIx};
+use crate::record::{Availability, Kind, State, Summary};
+use crate::rules::board::BoardStatus;
+use crate::rules::{Observed, Snapshot};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Board<'a> {
+    pub source: &'a str,
+    pub now: Timestamp,
+    pub tasks: usize,
+    pub done: usize,
+    pub columns: Vec<Column<'a>>,
+    /// Whose lease ends first comes first.
+    pub holders: Vec<Holder<'a>>,
+    pub needs_attention: Vec<Attention<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Column<'a> {
+    pub status: BoardStatus,
+    /// Best first.
+    pub tasks: Vec<Card<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Card<'a> {
+    #[serde(skip)]
+    pub task: TaskIx,
+    pub id: &'a Id,
+    pub title: &'a str,
+    pub lane: &'a Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder: Option<Holder<'a>>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder<'a> {
+    pub id: &'a str,
+    pub kind: Kind,
+    pub claimant: &'a str,
+    pub epoch: u64,
+    pub lease_until: Timestamp,
+    /// Negative once the lease has run out.
+    pub seconds_left: i64,
+}
+
+#[derive(Serialize)]
+pub struct Attention<'a> {
+    pub id: &'a str,
+    pub reason: String,
+    /// What to run about it.
+    pub command: String,
+}
+
+impl<'a> Holder<'a> {
+    fn of(summary: &'a Summary, now: Timestamp) -> Option<Self> {
+        let lease_until = summary.lease_until.filter(|_| summary.state.is_held())?;
+        Some(Self {
+            id: &summary.id,
+            kind: summary.item.kind,
+            claimant: summary.claimant.as_str(),
+            epoch: summary.epoch.get(),
+            lease_until,
+            seconds_left: (lease_until - now).0,
+        })
+    }
+
+    pub fn time_left(&self) -> String {
+        format!("{} {}", Span(self.seconds_left), if self.seconds_left < 0 { "over" } else { "left" })
+    }
+}
+
+impl<'a> Board<'a> {
+    pub fn new(snapshot: &'a Snapshot, lane: Option<&str>) -> Result<Self> {
+        let plan = snapshot.plan()?;
+        let graph = &plan.graph;
+        let lane = lane.map(|name| snapshot.resolve_lane(name)).transpose()?;
+        let in_lane = |task: &TaskIx| lane.as_ref().is_none_or(|lane| snapshot.lane(*task) == lane);
+        let holder = |observed: &'a Observed| Holder::of(observed.summary()?, snapshot.now);
+
+        let mut tasks: Vec<TaskIx> = graph.indexes().filter(in_lane).collect();
+        plan.rank(&mut tasks, |task| *task);
+        let mut columns: Vec<Column<'a>> = BoardStatus::ALL.iter().map(|&status| Column { status, tasks: Vec::new() }).collect();
+        for &task in &tasks {
+            let holder = snapshot.claim_of(task).and_then(holder);
+            let card = Card { task, id: &graph[task].id, title: &graph[task].title, lane: snapshot.lane(task), holder };
+            columns[snapshot.board_status(task) as usize].tasks.push(card);
+        }
+
+        let task_of = |observed: &Observed| graph.find(&observed.item.key).filter(|_| observed.item.kind == Kind::Task);
+        let records = || snapshot.records.iter().filter(|observed| task_of(observed).is_none_or(|task| in_lane(&task)));
+        let is_live = |observed: &&Observed| snapshot.availability(Some(observed)) == Availability::Live;
+        let mut holders: Vec<Holder<'a>> = records().filter(is_live).filter_map(holder).collect();
+        holders.sort_by_key(|holder| holder.lease_until);
+        let is_open = |observed: &&Observed| task_of(observed).is_none_or(|task| plan.status(task).is_none_or(|status| status == Status::Delivered));
+        let troubles = records().filter(is_open).filter_map(|observed| trouble(snapshot, observed));
+        Ok(Self {
+            source: &snapshot.source.description,
+            now: snapshot.now,
+            tasks: tasks.len(),
+            done: columns[BoardStatus::Done as usize].tasks.len(),
+            columns,
+            holders,
+            needs_attention: troubles.chain(tasks.iter().filter_map(|&task| stranded(plan, task))).collect(),
+        })
+    }
+}
+
+fn trouble<'a>(snapshot: &Snapshot, observed: &'a Observed) -> Option<Attention<'a>> {
+    let id = observed.name();
+    let attention = |reason: String, verb: &str, flags: &str| {
+        Some(Attention { id, reason, command: format!("git delivery {verb} {}{flags}", text::shell_quote(id)) })
+    };
+    let Some(stored) = observed.stored() else {
+        return attention(format!("invalid record: {}", observed.errors().join("; ")), "reopen", " --reason WHY");
+    };
+    let summary = &stored.summary;
+    if summary.parked {
+        attention(format!("parked: {}", stored.record().parked.unwrap_or_default()), "reopen", " --reason WHY")
+    } else if snapshot.availability(Some(observed)) == Availability::Expired && !summary.in_review {
+        let reason = format!("{}'s lease ran out {} ago", summary.claimant, snapshot.now - summary.lease_until?);
+        attention(reason, "claim", " --takeover --reason WHY")
+    } else if summary.state == State::Blocked {
+        attention(format!("blocked: {}", stored.record().handoff.blocker.unwrap_or_default()), "show", "")
+    } else {
+        None
+    }
+}
+
+fn stranded(plan: &Plan, task: TaskIx) -> Option<Attention<'_>> {
+    let starts = plan.open_starts(task).filter(|_| plan.status(task).is_none());
+    let completes = plan.open_completes(task).filter(|_| matches!(plan.status(task), None | Some(Status::Delivered)));
+    let closed = starts.chain(completes).find(|edge| plan.status(edge.task) == Some(Status::Superseded))?;
+    let id = plan.graph[task].id.as_str();
+    let reason = format!("waits for {}, which is superseded", plan.graph[closed.task].id);
+    Some(Attention { id, reason, command: format!("git delivery graph {id}") })
+}

@@ -1,0 +1,91 @@
+//! Dependencies as a picture, marked by status.
+
+mod languages;
+mod tree;
+
+use serde::Serialize;
+
+pub use self::tree::Line;
+use crate::base::Result;
+use crate::plan::graph::EdgeKind;
+use crate::plan::{Graph, Id, TaskIx};
+use crate::rules::Snapshot;
+use crate::rules::board::BoardStatus;
+
+#[derive(Serialize)]
+pub struct Diagram<'a> {
+    /// Each after those that it starts after.
+    pub nodes: Vec<Node<'a>>,
+    pub edges: Vec<Arrow<'a>>,
+    /// The position of the task that was asked for.
+    #[serde(skip)]
+    focus: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Node<'a> {
+    pub id: &'a Id,
+    pub title: &'a str,
+    pub status: BoardStatus,
+    pub lane: &'a Id,
+}
+
+/// `to` waits for `from`.
+#[derive(Serialize)]
+pub struct Arrow<'a> {
+    from: &'a Id,
+    to: &'a Id,
+    #[serde(rename = "type")]
+    kind: EdgeKind,
+    /// The positions of `from` and `to` among the nodes.
+    #[serde(skip)]
+    ends: [usize; 2],
+}
+
+impl<'a> Diagram<'a> {
+    /// With `task`, what it waits for and what waits for it. With `lane`, its tasks and their direct prerequisites.
+    pub fn new(snapshot: &'a Snapshot, task: Option<&str>, lane: Option<&str>) -> Result<Self> {
+        let graph = &*snapshot.plan()?.graph;
+        let focus = task.map(|name| graph.resolve(name)).transpose()?;
+        let lane = lane.map(|name| snapshot.resolve_lane(name)).transpose()?;
+        let related = focus.map_or_else(|| vec![true; graph.tasks.len()], |focus| related(graph, focus));
+        let is_chosen = |task: TaskIx| related[task.index()] && (Some(task) == focus || lane.as_ref().is_none_or(|lane| snapshot.lane(task) == lane));
+        let links = graph.indexes().filter(|&task| is_chosen(task)).flat_map(|task| {
+            let edges = graph[task].start.iter().chain(&graph[task].complete);
+            edges.filter(|edge| related[edge.task.index()]).map(move |edge| (edge.task, task, edge.kind))
+        });
+
+        let mut is_shown: Vec<bool> = graph.indexes().map(is_chosen).collect();
+        links.clone().for_each(|(from, ..)| is_shown[from.index()] = true);
+        let (mut nodes, mut positions) = (Vec::new(), vec![0; graph.tasks.len()]);
+        for event in graph.order.iter().filter(|event| !event.is_completion() && is_shown[event.task().index()]) {
+            let task = event.task();
+            positions[task.index()] = nodes.len();
+            nodes.push(Node { id: &graph[task].id, title: &graph[task].title, status: snapshot.board_status(task), lane: snapshot.lane(task) });
+        }
+        let arrow = |(from, to, kind): (TaskIx, TaskIx, EdgeKind)| {
+            Arrow { from: &graph[from].id, to: &graph[to].id, kind, ends: [from, to].map(|task| positions[task.index()]) }
+        };
+        Ok(Self { nodes, edges: links.map(arrow).collect(), focus: focus.map(|task| positions[task.index()]) })
+    }
+}
+
+/// By task: whether it is `focus`, or comes before or after it.
+fn related(graph: &Graph, focus: TaskIx) -> Vec<bool> {
+    let [mut before, mut after] = [(); 2].map(|()| vec![Vec::new(); graph.tasks.len()]);
+    for task in graph.indexes() {
+        for edge in graph[task].start.iter().chain(&graph[task].complete) {
+            before[task.index()].push(edge.task);
+            after[edge.task.index()].push(task);
+        }
+    }
+    let mut related = vec![false; graph.tasks.len()];
+    for mut neighbours in [before, after] {
+        let mut stack = vec![focus];
+        while let Some(task) = stack.pop() {
+            related[task.index()] = true;
+            stack.append(&mut neighbours[task.index()]);
+        }
+    }
+    related
+}

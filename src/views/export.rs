@@ -1,0 +1,108 @@
+//! The plan with its current status, one row a task. `import` reads both forms back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Written;
+use super::brief::prose;
+use crate::base::Result;
+use crate::import::formula;
+use crate::plan::graph::{Edge, Size, TaskKind};
+use crate::plan::{Id, ledger};
+use crate::rules::board::BoardStatus;
+use crate::rules::{Observed, Snapshot};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    id: &'a Id,
+    title: &'a str,
+    status: BoardStatus,
+    ledger: Option<ledger::Status>,
+    holder: Option<&'a str>,
+    kind: Option<&'static str>,
+    lane: &'a Id,
+    repo: &'a Id,
+    size: Size,
+    priority: u8,
+    labels: Vec<&'a str>,
+    start: Vec<&'a str>,
+    complete_after: Vec<&'a str>,
+    #[serde(flatten)]
+    texts: Texts,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Texts {
+    parent: Value,
+    assignee: Value,
+    author: Value,
+    outcome: Value,
+    validation: Value,
+    notes: Value,
+}
+
+const HEADER: [&str; 19] = [
+    "id", "title", "status", "ledger", "holder", "kind", "lane", "repo", "size", "priority", "labels", "after",
+    "complete after", "parent", "assignee", "author", "outcome", "validation", "notes",
+];
+
+pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Iterator<Item = Row<'a>>> {
+    let plan = snapshot.plan()?;
+    let graph = &plan.graph;
+    let ids = |edges: &'a [Edge]| edges.iter().map(|edge| graph[edge.task].id.as_str()).collect();
+    Ok(graph.indexes().map(move |at| {
+        let task = &graph[at];
+        let claim = snapshot.claim_of(at).and_then(Observed::summary).filter(|claim| claim.state.is_held());
+        Row {
+            id: &task.id,
+            title: &task.title,
+            status: snapshot.board_status(at),
+            ledger: plan.status(at),
+            holder: claim.map(|claim| claim.claimant.as_str()),
+            kind: (task.kind == TaskKind::Group).then_some("group"),
+            lane: snapshot.lane(at),
+            repo: graph.repo(at),
+            size: task.size,
+            priority: task.priority,
+            labels: task.labels.iter().map(|label| label.as_str()).collect(),
+            start: ids(&task.start),
+            complete_after: ids(&task.complete),
+            texts: written.of(task),
+        }
+    }))
+}
+
+/// With a byte order mark, without which Excel misreads all but ASCII.
+pub fn csv<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
+    const IN_MEMORY: &str = "memory takes any write";
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
+    writer.write_record(HEADER).expect(IN_MEMORY);
+    for row in rows {
+        let Texts { parent, assignee, author, outcome, validation, notes } = &row.texts;
+        let cells: [&str; 19] = [
+            row.id.as_str(),
+            row.title,
+            row.status.as_str(),
+            row.ledger.map_or("", ledger::Status::as_str),
+            row.holder.unwrap_or_default(),
+            row.kind.unwrap_or_default(),
+            row.lane.as_str(),
+            row.repo.as_str(),
+            row.size.as_str(),
+            &row.priority.to_string(),
+            &row.labels.join(", "),
+            &row.start.join(", "),
+            &row.complete_after.join(", "),
+            &prose(parent),
+            &prose(assignee),
+            &prose(author),
+            &prose(outcome),
+            &prose(validation),
+            &prose(notes),
+        ];
+        writer.write_record(cells.map(formula::guard).iter().map(|cell| cell.as_bytes())).expect(IN_MEMORY);
+    }
+    writer.into_inner().expect(IN_MEMORY)
+}

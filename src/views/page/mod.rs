@@ -1,0 +1,141 @@
+//! The board as one HTML file: a fixed page, and the plan as JSON that its script only ever shows as text.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Written;
+use super::board::{Attention, Board, Card, Holder};
+use super::brief::prose;
+use crate::base::{Result, Timestamp, text};
+use crate::plan::graph::{Edge, Event, Size, TaskKind};
+use crate::plan::schedule::Schedule;
+use crate::plan::{Graph, Id, TaskIx, ledger};
+use crate::rules::Snapshot;
+use crate::rules::board::BoardStatus;
+
+/// How every page starts, so that one can be told from a file that is somebody's own.
+pub const START: &str = "<!doctype html>\n<!-- Written by `git delivery board --html`. -->\n";
+/// The most characters of a task's outcome or validation.
+const PROSE: usize = 600;
+
+/// One change to a task's record.
+#[derive(Serialize)]
+pub struct Change(pub Timestamp, pub String);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Data<'a> {
+    name: &'a str,
+    source: &'a str,
+    now: Timestamp,
+    statuses: &'static [BoardStatus],
+    remaining_work: u32,
+    critical_length: u32,
+    critical_path: Vec<&'a Id>,
+    holders: &'a [Holder<'a>],
+    attention: &'a [Attention<'a>],
+    tasks: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    card: &'a Card<'a>,
+    status: BoardStatus,
+    ledger: Option<ledger::Status>,
+    repo: &'a Id,
+    /// `None` for a group.
+    size: Option<Size>,
+    priority: u8,
+    labels: Vec<&'a str>,
+    /// Its column in the drawing.
+    level: u32,
+    start: Vec<&'a Id>,
+    complete: Vec<&'a Id>,
+    /// Rows of label and text.
+    about: Vec<(&'static str, String)>,
+    handoff: Vec<(&'static str, String)>,
+    history: Vec<Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct About {
+    outcome: Value,
+    validation: Value,
+    assignee: Value,
+}
+
+/// `name` heads the page. `history` gives the changes to a task's record, newest first.
+pub fn render(
+    name: &str,
+    snapshot: &Snapshot,
+    board: &Board<'_>,
+    written: Written<'_>,
+    history: impl Fn(TaskIx) -> Vec<Change>,
+) -> Result<Vec<u8>> {
+    let plan = snapshot.plan()?;
+    let (graph, schedule) = (&plan.graph, Schedule::new(plan));
+    let levels = levels(graph);
+    let ids = |edges: &[Edge]| edges.iter().map(|edge| &graph[edge.task].id).collect();
+    let cards = board.columns.iter().flat_map(|column| column.tasks.iter().map(|card| (column.status, card)));
+    let entries = cards.map(|(status, card)| {
+        let task = &graph[card.task];
+        let About { outcome, validation, assignee } = written.of(task);
+        let about = [("outcome", outcome), ("validation", validation), ("assignee", assignee)].into_iter().filter(|(_, value)| !value.is_null());
+        let record = snapshot.record_of(card.task);
+        let handoff = record.iter().flat_map(|record| record.handoff.rows());
+        Entry {
+            card,
+            status,
+            ledger: plan.status(card.task),
+            repo: graph.repo(card.task),
+            size: (task.kind != TaskKind::Group).then_some(task.size),
+            priority: task.priority,
+            labels: task.labels.iter().map(|label| label.as_str()).collect(),
+            level: levels[Event::delivered(card.task).index()],
+            start: ids(&task.start),
+            complete: ids(&task.complete),
+            about: about.map(|(label, value)| (label, text::truncate(&prose(&value), PROSE).into_owned())).collect(),
+            handoff: handoff.map(|(label, text)| (label, text.to_owned())).collect(),
+            history: history(card.task),
+        }
+    });
+    let data = Data {
+        name,
+        source: board.source,
+        now: board.now,
+        statuses: BoardStatus::ALL,
+        remaining_work: schedule.remaining_work(),
+        critical_length: schedule.critical_length(),
+        critical_path: schedule.critical_path().into_iter().map(|task| &graph[task].id).collect(),
+        holders: &board.holders,
+        attention: &board.needs_attention,
+        tasks: entries.collect(),
+    };
+    // Without `<`, nothing in the data can end its element or open a comment.
+    let data = serde_json::to_string(&data).expect("the data has string keys").replace('<', "\\u003c");
+    let parts = [
+        START,
+        include_str!("head.html"),
+        concat!("<style>\n", include_str!("page.css"), "</style>\n"),
+        include_str!("body.html"),
+        "<script type=\"application/json\" id=\"data\">",
+        &data,
+        "</script>\n<script>\n",
+        include_str!("drawing.js"),
+        include_str!("page.js"),
+        "</script>\n</body>\n</html>\n",
+    ];
+    Ok(parts.concat().into_bytes())
+}
+
+/// By event: how many tasks stand on the longest chain before it.
+fn levels(graph: &Graph) -> Vec<u32> {
+    let mut levels = vec![0; graph.order.len()];
+    for &event in &graph.order {
+        let after = |need: Event| levels[need.index()] + u32::from(!need.is_completion());
+        levels[event.index()] = graph.needs(event).map(after).max().unwrap_or(0);
+    }
+    levels
+}
