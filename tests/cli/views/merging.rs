@@ -1,0 +1,137 @@
+//! How an import meets the graph that is already there.
+
+use serde_json::json;
+
+use super::{GRAPH, assert_noted, empty, import, ready, task};
+use crate::support::{Transport, World, graph};
+
+#[test]
+fn a_repeat_takes_what_the_source_changed_and_keeps_what_was_changed_here() {
+    let world = World::new();
+    let app = empty(&world);
+    let table = "id,title,priority,labels,after\nA,First,1,,\nB,Second,1,x,A\nC,Third,1,,\n";
+    import(&app, "plan.csv", table);
+    let mut edited: serde_json::Value = serde_json::from_str(&app.read(GRAPH)).unwrap();
+    for (field, value) in [("priority", json!(0)), ("writes", json!(["src/**"])), ("start", json!(["A", "C"])), ("labels", json!(["x", "mine"]))] {
+        edited["tasks"][1][field] = value;
+    }
+    let before = app.write_json(GRAPH, &edited).read(GRAPH);
+    assert_eq!(import(&app, "plan.csv", table)["unchanged"], 3);
+    assert_eq!(import(&app, "plan (1).csv", table)["unchanged"], 3);
+    assert_eq!(app.read(GRAPH), before);
+
+    assert_eq!(import(&app, "plan.csv", &table.replace("Second,1,x,A", "Renamed,1,y,"))["updated"], json!(["B"]));
+    let merged = task(&app, "B");
+    assert_eq!(
+        ["title", "priority", "writes", "start", "labels"].map(|field| merged[field].clone()),
+        [json!("Renamed"), json!(0), json!(["src/**"]), json!(["C"]), json!(["mine", "y"])]
+    );
+}
+
+#[test]
+fn the_ledger_follows_the_source_but_never_over_work_done_here() {
+    let world = World::new();
+    let app = empty(&world);
+    import(&app, "plan.csv", "id,title,status\nA,a,done\nB,b,open\nC,c,open\nD,d,open\n");
+    let done_here = "---\ntask: C\nstatus: complete\n---\n";
+    app.write("ledger/tasks/c.md", done_here).publish("Finish C");
+    app.worker("worker-1").json(&["claim", "D"]);
+    app.write("../plan.csv", "id,title,status\nA,a,open\nB,b,done\nC,c,cancelled\nD,d,done\n");
+    let report = app.json(&["import", "../plan.csv", "--push"]);
+    assert_eq!((&report["reopened"], &report["inherited"]), (&json!(["A"]), &json!(1)));
+    assert_noted(&report, "D: closed in the source, but a worker holds it");
+    assert_eq!((app.read("ledger/tasks/c.md").as_str(), app.exists("ledger/tasks/d.md")), (done_here, false));
+    assert_eq!(ready(&app), ["A"]);
+}
+
+#[test]
+fn a_task_that_leaves_the_source_waits_in_the_backlog_until_it_returns() {
+    let world = World::new();
+    let app = empty(&world);
+    import(&app, "plan.csv", "id,title\nA,a\nB,b\n");
+    assert_noted(&import(&app, "plan.csv", "id,title\nA,a\n"), "B: no longer in the source");
+    assert_eq!(ready(&app), ["A"]);
+    import(&app, "plan.csv", "id,title\nA,a\nB,b\n");
+    assert_eq!(ready(&app), ["A", "B"]);
+}
+
+#[test]
+fn ids_that_clash_or_cannot_be_used_are_renamed_once() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["1"]));
+    let table = "id,title,after\n1,Other,\nA,a,1\nA,b,\nA-2,c,\ncon,d,\nmy task,e,con\nres.staging,f,\nZ,g,A\n";
+    let report = import(&app, "plan.csv", table);
+    assert_eq!(report["added"], json!(["1-2", "A", "A-3", "A-2", "con-2", "my-task", "res.staging-2", "Z"]));
+    assert_eq!((&task(&app, "1")["title"], &task(&app, "A")["start"]), (&json!("Task 1"), &json!(["1-2"])));
+    assert_noted(&report, "A: a duplicate ID; renamed to A-3");
+    assert_noted(&report, "`A`, which names several tasks; it goes to the backlog");
+    assert_eq!(import(&app, "plan.csv", table)["unchanged"], 8);
+}
+
+#[test]
+fn an_edited_export_updates_the_tasks_written_here() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["A", "B:A", "C"]));
+    let exported = app.run(&["export", "--format", "csv"]).code(0).stdout;
+    assert_eq!(import(&app, "out.csv", &exported)["unchanged"], 3);
+    assert_eq!(import(&app, "out.csv", &exported.replace("Task B", "Better"))["updated"], json!(["B"]));
+    assert_eq!(task(&app, "B")["title"], "Better");
+}
+
+#[test]
+fn a_cycle_loses_one_edge_and_none_of_it_is_handed_out() {
+    let world = World::new();
+    let app = empty(&world);
+    let report = import(&app, "plan.csv", "id,title,after\nD,d,C\nA,a,C\nB,b,A\nC,c,B\nE,e,E\nF,f,\n");
+    assert_eq!(report["notes"].as_array().unwrap().len(), 2, "{report:#}");
+    assert_noted(&report, "circular dependency");
+    assert_eq!((ready(&app), &task(&app, "D")["start"]), (vec!["F".to_owned()], &json!(["C"])));
+}
+
+#[test]
+fn an_open_epic_with_no_open_child_lets_nothing_start_early() {
+    let world = World::new();
+    let app = empty(&world);
+    import(&app, "plan.csv", "id,title,type,status,parent,after\nE,e,epic,,,\nF,f,epic,,,\nF1,g,,done,F,\nA,a,,,,E\nB,b,,,,F\n");
+    assert_eq!(ready(&app), ["F"]);
+}
+
+#[test]
+fn any_tangle_imports_to_a_valid_plan_and_then_stays_as_it_is() {
+    let world = World::new();
+    let app = empty(&world);
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut lines = String::new();
+    for (family, member) in (0..60).flat_map(|family| (0..7).map(move |member| (family, member))) {
+        let mut link = |_| json!({"depends_on_id": format!("t{family}-{}", random.usize(..8)), "type": random.choice(["blocks", "parent"])});
+        let issue = json!({
+            "dependencies": (0..(family + member) % 4).map(&mut link).collect::<Vec<_>>(),
+            "id": format!("t{family}-{member}"),
+            "title": "t",
+            "status": random.choice(["open", "open", "closed", "cancelled", "tombstone", "deferred"]),
+            "issue_type": random.choice(["task", "epic"]),
+        });
+        lines += &format!("{issue}\n");
+    }
+    import(&app, "issues.jsonl", &lines);
+    app.publish("Import");
+    import(&app, "issues.jsonl", &lines);
+    assert_eq!(app.git(&["status", "--porcelain"]), "");
+    // Another tangle over the same IDs.
+    import(&app, "issues.jsonl", &lines.replace("blocks", "x").replace("parent", "blocks").replace("\"x\"", "\"parent\""));
+}
+
+#[test]
+fn a_dry_run_writes_nothing_and_a_push_is_one_commit() {
+    let world = World::new();
+    let app = world.project(Transport::Path, &graph(&["X"]));
+    app.write("../plan.csv", include_str!("fixtures/plan.csv"));
+    let start = world.store().rev("main");
+    app.run(&["import", "../plan.csv", "--dry-run"]).code(0).says("6 added");
+    assert_eq!((app.git(&["status", "--porcelain"]), world.store().rev("main")), (String::new(), start.clone()));
+    for _ in 0..2 {
+        app.run(&["import", "../plan.csv", "--push"]).code(0);
+        assert_eq!(world.store().rev("main~"), start);
+    }
+    assert_eq!(super::strings(&app.json(&["ready"])["readyToStart"], "task"), ["API-2", "UI-3", "X"]);
+}
