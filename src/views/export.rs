@@ -43,6 +43,7 @@ struct Texts {
     notes: Value,
 }
 
+const IN_MEMORY: &str = "memory takes any write";
 const HEADER: [&str; 19] = [
     "id", "title", "status", "ledger", "holder", "kind", "lane", "repo", "size", "priority", "labels", "after",
     "complete after", "parent", "assignee", "author", "outcome", "validation", "notes",
@@ -74,10 +75,22 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Ite
     }))
 }
 
-/// With a byte order mark, without which Excel misreads all but ASCII.
-pub fn csv<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
-    const IN_MEMORY: &str = "memory takes any write";
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
+/// Whether a file that begins with `start` is an export.
+pub fn is_export(start: &str) -> bool {
+    start.lines().next().is_some_and(|first| first.ends_with(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
+}
+
+pub fn json_lines<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
+    rows.fold(Vec::new(), |mut lines, row| {
+        serde_json::to_writer(&mut lines, &row).expect(IN_MEMORY);
+        lines.push(b'\n');
+        lines
+    })
+}
+
+pub fn csv<'a>(preamble: &str, rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
+    
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(preamble));
     writer.write_record(HEADER).expect(IN_MEMORY);
     for row in rows {
         let Texts { parent, assignee, author, outcome, validation, notes } = &row.texts;

@@ -7,7 +7,7 @@ mod names;
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use self::links::Links;
@@ -24,17 +24,19 @@ pub struct Known<'a> {
     pub ledger: &'a dyn Fn(&Key) -> Option<Status>,
     /// Whether a worker holds the task, which nobody else may then close.
     pub is_held: &'a dyn Fn(&Key) -> bool,
+    /// Whether the caller can remove the ledger records of [`Outcome::reopened`].
+    pub may_reopen: bool,
     pub now: Timestamp,
 }
 
 #[derive(Debug, Default)]
 pub struct Merged {
-    /// Ledger files by path, to write or with `None` to remove.
-    pub ledger: Vec<(String, Option<String>)>,
+    /// Ledger files to write, by path.
+    pub ledger: Vec<(String, String)>,
     pub outcome: Outcome,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub added: Vec<String>,
@@ -43,7 +45,7 @@ pub struct Outcome {
     /// Ledger records written.
     pub inherited: usize,
     pub superseded: usize,
-    /// Tasks whose ledger record is removed, since the source has opened them again.
+    /// Tasks whose ledger record is to be removed, since the source has opened them again.
     pub reopened: Vec<String>,
     /// How many of the source's items are groups, and how many are not to be handed out.
     pub groups: usize,
@@ -71,15 +73,17 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
         }
         let task = tasks[node].as_object_mut().expect("a document's tasks are objects");
         let mut mark = Mark::of(task);
-        let was_closed = mark.was_closed();
-        match mark.apply(task, wanted, &source.origin, &names.identities[at], item.state.is_closed()) {
+        let may_revise = mark.was_closed() && !needed.contains(&Key::of(id));
+ let is_closed = item.state.is_closed() || (may_revise && !known.may_reopen);
+ merged.record(item, id, &source.origin, known, may_revise);
+        match mark.apply(task, wanted, &source.origin, &names.identities[at], is_closed) {
             _ if is_new => merged.outcome.added.push(id.clone()),
             true => merged.outcome.updated.push(id.clone()),
             false => merged.outcome.unchanged += 1,
         }
         merged.outcome.groups += usize::from(links.is_group);
         merged.outcome.backlog += usize::from(links.is_backlog);
-        merged.record(item, id, &source.origin, known, was_closed && !needed.contains(&Key::of(id)));
+        
     }
     for &node in &names.missing {
         let id = &names.ids[node];
@@ -168,32 +172,29 @@ impl Merged {
             State::Cancelled => Some(Status::Superseded),
             State::Open | State::Backlog => None,
         };
-        let notes = &mut self.outcome.notes;
-        match ((known.ledger)(&key), wanted) {
+        let mut note = |message: &str| self.outcome.notes.push(item.note(message));
+        let status = match ((known.ledger)(&key), wanted) {
+            (None, None) | (Some(Status::Delivered | Status::Complete), Some(Status::Inherited)) => return,
             (recorded, wanted) if recorded == wanted => return,
-            (Some(Status::Delivered | Status::Complete), Some(Status::Inherited)) => return,
-            (Some(Status::Inherited | Status::Superseded), _) if may_revise => {}
-            (Some(recorded), _) => {
-                return notes
-                    .push(item.note(format_args!("the source differs from the ledger, where it stays {recorded}")));
+            (Some(Status::Inherited | Status::Superseded), None) if may_revise => {
+                return match known.may_reopen {
+                    true => self.outcome.reopened.push(id.to_owned()),
+                    false => note("open again in the source; import without --push to remove its ledger record"),
+                };
             }
-            (None, _) if (known.is_held)(&key) => {
-                return notes.push(item.note("closed in the source, but a worker holds it here, so it stays open"));
-            }
-            (None, _) => {}
-        }
-        let file = wanted.map(|status| {
-            let (count, verb) = match status {
-                Status::Inherited => (&mut self.outcome.inherited, "Finished"),
-                _ => (&mut self.outcome.superseded, "Cancelled"),
-            };
-            *count += 1;
-            let header = [("task", id.to_owned()), ("status", status.to_string()), ("recorded", known.now.date())];
-            let evidence =
-                format!("{verb} in {}.\n\n{}", text::printable(origin), text::truncate(&item.evidence, 20_000));
-            ledger::write(None, &header, &evidence).expect("a new file has a header")
-        });
-        self.outcome.reopened.extend(file.is_none().then(|| id.to_owned()));
+            (Some(Status::Inherited | Status::Superseded), Some(status)) if may_revise => status,
+            (Some(recorded), _) => return note(&format!("the source differs from the ledger, where it stays {recorded}")),
+            (None, _) if (known.is_held)(&key) => return note("closed in the source, but a worker holds it here, so it stays open"),
+            (None, Some(status)) => status,
+        };
+        let (count, verb) = match status {
+            Status::Inherited => (&mut self.outcome.inherited, "Finished"),
+            _ => (&mut self.outcome.superseded, "Cancelled"),
+        };
+        *count += 1;
+        let header = [("task", id.to_owned()), ("status", status.to_string()), ("recorded", known.now.date())];
+        let evidence = format!("{verb} in {}.\n\n{}", text::printable(origin), text::truncate(&item.evidence, 20_000));
+        let file = ledger::write(None, &header, &evidence).expect("a new file has a header");
         self.ledger.push((ledger::path(&key), file));
     }
 }

@@ -1,5 +1,7 @@
 //! The board as one HTML file: a fixed page, and the plan as JSON that its script only ever shows as text.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,12 +15,12 @@ use crate::plan::{Graph, Id, TaskIx, ledger};
 use crate::rules::Snapshot;
 use crate::rules::board::BoardStatus;
 
-/// How every page starts, so that one can be told from a file that is somebody's own.
-pub const START: &str = "<!doctype html>\n<!-- Written by `git delivery board --html`. -->\n";
+/// On every page, so that one can be told from a file that is somebody's own.
+const MARK: &str = "<!-- Written by `git delivery board --html`. -->";
 /// The most characters of a task's outcome or validation.
 const PROSE: usize = 600;
 
-/// One change to a task's record.
+/// Something that happened to a task.
 #[derive(Serialize)]
 pub struct Change(pub Timestamp, pub String);
 
@@ -66,13 +68,18 @@ struct About {
     assignee: Value,
 }
 
-/// `name` heads the page. `history` gives the changes to a task's record, newest first.
+/// Whether a file that begins with `start` is such a page.
+pub fn is_page(start: &str) -> bool {
+    start.lines().nth(1) == Some(MARK)
+}
+
+/// `name` heads the page. Each history is newest first.
 pub fn render(
     name: &str,
     snapshot: &Snapshot,
     board: &Board<'_>,
     written: Written<'_>,
-    history: impl Fn(TaskIx) -> Vec<Change>,
+    mut histories: HashMap<TaskIx, Vec<Change>>,
 ) -> Result<Vec<u8>> {
     let plan = snapshot.plan()?;
     let (graph, schedule) = (&plan.graph, Schedule::new(plan));
@@ -98,7 +105,7 @@ pub fn render(
             complete: ids(&task.complete),
             about: about.map(|(label, value)| (label, text::truncate(&prose(&value), PROSE).into_owned())).collect(),
             handoff: handoff.map(|(label, text)| (label, text.to_owned())).collect(),
-            history: history(card.task),
+            history: histories.remove(&card.task).unwrap_or_default(),
         }
     });
     let data = Data {
@@ -116,7 +123,7 @@ pub fn render(
     // Without `<`, nothing in the data can end its element or open a comment.
     let data = serde_json::to_string(&data).expect("the data has string keys").replace('<', "\\u003c");
     let parts = [
-        START,
+        "<!doctype html>\n", MARK, "\n",
         include_str!("head.html"),
         concat!("<style>\n", include_str!("page.css"), "</style>\n"),
         include_str!("body.html"),

@@ -1,0 +1,68 @@
+//! `export`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::base::{Result, text};
+use crate::cli::flags::RunFlag;
+use crate::cli::{Context, Run};
+use crate::flow::views::save;
+use crate::views::{Written, export};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery export | jq -r 'select(.status == \"blocked\") | .id'
+  git delivery export --output plan.csv   # for a spreadsheet; `import` reads it back")]
+pub struct Export {
+    /// [default: csv for an --output that ends in .csv, else jsonl]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunFlag,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Jsonl,
+    Csv,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    source: &'a str,
+    tasks: Vec<export::Row<'a>>,
+}
+
+impl Run for Export {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let snapshot = context.keep(session.read(&self.run.view(&session)?)?);
+        let graph_text = session.store.graph_text(snapshot)?;
+        let rows = export::rows(snapshot, Written(&graph_text))?;
+        let extension = self.output.as_ref().and_then(|path| path.extension());
+        let is_csv = self.format.map_or(extension.is_some_and(|name| name.eq_ignore_ascii_case("csv")), |format| format == Format::Csv);
+        if let Some(path) = &self.output {
+            // Without a byte order mark, Excel misreads all but ASCII.
+            let content = if is_csv { export::csv("\u{feff}", rows) } else { export::json_lines(rows) };
+            save(path, &content, export::is_export)?;
+            let tasks = snapshot.plan()?.graph.tasks.len();
+            return context.report(&json!({ "file": path.to_string_lossy(), "tasks": tasks }), |out| {
+                out.line(format_args!("Wrote {} to {}.", text::count(tasks, "task"), path.display()));
+            });
+        }
+        let out = &mut context.out;
+        match is_csv {
+            _ if context.shared.json => out.json(&Report { source: &snapshot.source.description, tasks: rows.collect() }),
+            true if out.is_terminal() => out.lines("", &String::from_utf8_lossy(&export::csv("", rows))),
+            true => out.raw(export::csv("", rows)),
+            false => rows.fold(out, |out, row| out.json(&row)),
+        };
+        Ok(())
+    }
+}

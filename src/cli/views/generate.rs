@@ -1,0 +1,38 @@
+//! `generate`.
+
+use clap::Args;
+use serde_json::json;
+
+use crate::base::{Error, Result, text};
+use crate::cli::{Context, Run};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery generate           # writes .delivery/views/
+  git delivery generate --check")]
+pub struct Generate {
+    /// Write nothing, and fail if the views are stale
+    #[arg(long)]
+    check: bool,
+}
+
+impl Run for Generate {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        if self.check {
+            let stale = session.stale_views(&session.local_plan()?)?;
+            if !stale.is_empty() {
+                return Err(Error::invalid("the generated views are stale").problems(stale).hint("run `git delivery generate`"));
+            }
+            return context.report(&json!({ "stale": false }), |out| drop(out.line("No view is stale.")));
+        }
+        let generated = session.generate()?;
+        context.report(&generated, |out| {
+            generated.written.iter().for_each(|path| drop(out.put("Wrote ").line(path)));
+            generated.removed.iter().for_each(|path| drop(out.put("Removed ").line(path)));
+            if generated.unchanged > 0 {
+                out.line(format_args!("{} already up to date.", text::count(generated.unchanged, "view")));
+            }
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! `graph`.
+
+use clap::{Args, ValueEnum};
+
+use super::{StateFlags, style_of};
+use crate::base::Result;
+use crate::cli::out::{BOLD, DIM, Out, WARN};
+use crate::cli::{Context, Run};
+use crate::plan::graph::EdgeKind;
+use crate::views::diagram::{Diagram, Line};
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery graph API.02
+  git delivery graph --lane normal --format mermaid
+  git delivery graph --format dot | dot -Tsvg > plan.svg")]
+pub struct Graph {
+    /// Only this task, what it waits for, and what waits for it
+    id: Option<String>,
+    /// Only this lane's tasks and their direct prerequisites
+    #[arg(long)]
+    lane: Option<String>,
+    /// How to draw it
+    #[arg(long, default_value = "tree", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    state: StateFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Tree,
+    Mermaid,
+    Dot,
+}
+
+impl Run for Graph {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let snapshot = self.state.read(context)?;
+        let diagram = Diagram::new(snapshot, self.id.as_deref(), self.lane.as_deref())?;
+        if self.state.local {
+            context.err.styled(WARN, &snapshot.source.description).end().flush();
+        }
+        context.report(&diagram, |out| match self.format {
+            Format::Tree if diagram.nodes.is_empty() => drop(out.line("There are no tasks to draw.")),
+            Format::Tree => diagram.tree(|line| draw(out, line)),
+            Format::Mermaid => drop(out.raw(diagram.mermaid())),
+            Format::Dot => drop(out.raw(diagram.dot())),
+        })
+    }
+}
+
+fn draw(out: &mut Out, line: Line<'_>) {
+    match line {
+        Line::Heading(title) => drop(out.heading(title)),
+        Line::Task { branches, node, edge, remark } => {
+            out.styled(DIM, branches).styled(BOLD, node.id).put(" ");
+            out.styled(style_of(node.status), format_args!("[{}]", node.status)).put(" ").put(node.title);
+            let edge = edge.and_then(|kind| match kind {
+                EdgeKind::Artifact => None,
+                EdgeKind::Integration => Some("for completion only"),
+                other => Some(other.as_str()),
+            });
+            for remark in edge.into_iter().chain(remark) {
+                out.styled(DIM, format_args!(" ({remark})"));
+            }
+            out.end();
+        }
+    }
+}
