@@ -32,7 +32,8 @@ fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str,
     let claim: Vec<&str> = ["claim"].into_iter().chain(ready.iter().take(CLAIMS).map(String::as_str)).collect();
     app.worker("worker-1").run(&claim).code(0);
 
-    let time = |dir: &Dir, args: &str| time_git(dir, &["delivery"].into_iter().chain(args.split(' ')).collect::<Vec<_>>());
+    let time =
+        |dir: &Dir, args: &str| time_git(dir, &["delivery"].into_iter().chain(args.split(' ')).collect::<Vec<_>>());
     let commands = [
         ("`import` Beads, first time", "import ../sources/issues.jsonl"),
         ("`import` Task Master, first time", "import ../sources/tasks.json"),
@@ -50,7 +51,9 @@ fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str,
         ("`board`", "board"),
         ("`board --html`", "board --html ../board.html"),
     ];
-    bench.table(&format!("Views: {tasks} tasks with 2 KB of prose, 30% finished, {CLAIMS} claims, against a cold `check`"));
+    bench.table(&format!(
+        "Views: {tasks} tasks with 2 KB of prose, 30% finished, {CLAIMS} claims, against a cold `check`"
+    ));
     let row = |(name, args): (&'static str, &str)| {
         let round = |round: usize| {
             // Moved aside and not deleted, which would slow the next files that the file system creates.
@@ -74,22 +77,33 @@ fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str,
 fn write_sources(folder: &Dir, tasks: usize) -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(8);
     let finished = tasks * 3 / 10;
-    let (mut beads, mut checklist, mut table) = (String::new(), String::new(), String::from("id,title,status,after,description\n"));
+    let (mut beads, mut checklist, mut table) =
+        (String::new(), String::new(), String::from("id,title,status,after,description\n"));
     let (mut task_master, mut ready) = (Vec::new(), Vec::new());
     for at in 0..tasks {
-        let words: Vec<&str> = (0..300).map(|_| ["schema", "serve", "client", "cache", "answer", "retry"][random.usize(..6)]).collect();
+        let words: Vec<&str> =
+            (0..300).map(|_| ["schema", "serve", "client", "cache", "answer", "retry"][random.usize(..6)]).collect();
         let (title, prose) = (format!("Task {at}: {}", words[..4].join(" ")), words.join(" "));
-        let mut after: Vec<usize> = (0..random.usize(..5).min(at)).map(|_| random.usize(at.saturating_sub(500)..at)).collect();
+        let mut after: Vec<usize> =
+            (0..random.usize(..5).min(at)).map(|_| random.usize(at.saturating_sub(500)..at)).collect();
         after.sort_unstable();
         after.dedup();
         let (id, names) = (format!("task-{at}"), after.iter().map(|other| format!("task-{other}")).collect::<Vec<_>>());
         let (status, mark) = if at < finished { ("done", 'x') } else { ("open", ' ') };
         let links: Value = names.iter().map(|name| json!({"depends_on_id": name, "type": "blocks"})).collect();
-        let _ = writeln!(beads, "{}", json!({"id": id, "title": title, "status": status, "description": prose, "dependencies": links}));
-        task_master.push(json!({"id": at, "title": title, "status": status, "description": prose, "dependencies": after}));
+        let _ = writeln!(
+            beads,
+            "{}",
+            json!({"id": id, "title": title, "status": status, "description": prose, "dependencies": links})
+        );
+        task_master
+            .push(json!({"id": at, "title": title, "status": status, "description": prose, "dependencies": after}));
         let _ = writeln!(checklist, "- [{mark}] {title}\n  {prose}");
         let _ = writeln!(table, "{id},{title},{status},{},{prose}", names.join(" "));
-        let file = format!("---\nid: {id}\ntitle: '{title}'\nstatus: {status}\ndependencies: [{}]\n---\n{prose}\n", names.join(", "));
+        let file = format!(
+            "---\nid: {id}\ntitle: '{title}'\nstatus: {status}\ndependencies: [{}]\n---\n{prose}\n",
+            names.join(", ")
+        );
         folder.write(&format!("backlog/tasks/{id}.md"), file);
         ready.extend((at >= finished && after.iter().all(|other| *other < finished)).then_some(id));
     }

@@ -195,7 +195,8 @@ mod tests {
     fn random_plan(seed: u64, size: usize) -> Plan {
         let mut random = fastrand::Rng::with_seed(seed);
         let task = |at: usize| {
-            let start: std::collections::BTreeSet<String> = (0..random.usize(..4).min(at)).map(|_| format!("T{}", random.usize(..at))).collect();
+            let start: std::collections::BTreeSet<String> =
+                (0..random.usize(..4).min(at)).map(|_| format!("T{}", random.usize(..at))).collect();
             let size = ["S", "M", "L", "XL"][random.usize(..4)];
             json!({"id": format!("T{at}"), "title": "t", "size": size, "start": start})
         };
@@ -245,7 +246,8 @@ mod tests {
             let behind = |first: TaskIx| {
                 let mut waits = vec![false; 300];
                 for task in plan.graph.indexes().skip(2) {
-                    waits[task.index()] = plan.graph[task].start.iter().any(|edge| edge.task == first || waits[edge.task.index()]);
+                    waits[task.index()] =
+                        plan.graph[task].start.iter().any(|edge| edge.task == first || waits[edge.task.index()]);
                 }
                 (first, waits.into_iter().filter(|waits| *waits).count())
             };

@@ -88,7 +88,8 @@ impl<'a> Board<'a> {
 
         let mut tasks: Vec<TaskIx> = graph.indexes().filter(in_lane).collect();
         plan.rank(&mut tasks, |task| *task);
-        let mut columns: Vec<Column<'a>> = BoardStatus::ALL.iter().map(|&status| Column { status, tasks: Vec::new() }).collect();
+        let mut columns: Vec<Column<'a>> =
+            BoardStatus::ALL.iter().map(|&status| Column { status, tasks: Vec::new() }).collect();
         for &task in &tasks {
             let holder = snapshot.claim_of(task).and_then(holder);
             let card = Card { task, id: &graph[task].id, title: &graph[task].title, lane: snapshot.lane(task), holder };
@@ -100,7 +101,9 @@ impl<'a> Board<'a> {
         let is_live = |observed: &&Observed| snapshot.availability(Some(observed)) == Availability::Live;
         let mut holders: Vec<Holder<'a>> = records().filter(is_live).filter_map(holder).collect();
         holders.sort_by_key(|holder| holder.lease_until);
-        let is_open = |observed: &&Observed| task_of(observed).is_none_or(|task| plan.status(task).is_none_or(|status| status == Status::Delivered));
+        let is_open = |observed: &&Observed| {
+            task_of(observed).is_none_or(|task| plan.status(task).is_none_or(|status| status == Status::Delivered))
+        };
         let troubles = records().filter(is_open).filter_map(|observed| trouble(snapshot, observed));
         Ok(Self {
             source: &snapshot.source.description,

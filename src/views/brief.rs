@@ -52,7 +52,11 @@ pub fn brief(graph: &Graph, task: TaskIx, json: &Value, policy: &Policy) -> Stri
     let (key, repo) = (&own.key, graph.repo(task));
     brief.heading("Names");
     if own.is_work() {
-        brief.line(format_args!("- Claim: `{}`, taken by `git delivery start {}`", Item::task(key).branch(policy), own.id));
+        brief.line(format_args!(
+            "- Claim: `{}`, taken by `git delivery start {}`",
+            Item::task(key).branch(policy),
+            own.id
+        ));
         brief.line(format_args!("- Task branch: `{}`", task_branch(policy, key)));
         brief.line(format_args!("- Integration role: `{ROLE_PREFIX}{repo}`, on `{}`", Item::role(repo).branch(policy)));
     }

@@ -7,7 +7,7 @@ use super::Written;
 use super::brief::prose;
 use crate::base::Result;
 use crate::import::formula;
-use crate::plan::graph::{Edge, Size, TaskKind};
+use crate::plan::graph::{Edge, EdgeKind, Size, TaskKind};
 use crate::plan::{Id, ledger};
 use crate::rules::board::BoardStatus;
 use crate::rules::{Observed, Snapshot};
@@ -45,14 +45,38 @@ struct Texts {
 
 const IN_MEMORY: &str = "memory takes any write";
 const HEADER: [&str; 19] = [
-    "id", "title", "status", "ledger", "holder", "kind", "lane", "repo", "size", "priority", "labels", "after",
-    "complete after", "parent", "assignee", "author", "outcome", "validation", "notes",
+    "id",
+    "title",
+    "status",
+    "ledger",
+    "holder",
+    "kind",
+    "lane",
+    "repo",
+    "size",
+    "priority",
+    "labels",
+    "after",
+    "complete after",
+    "parent",
+    "assignee",
+    "author",
+    "outcome",
+    "validation",
+    "notes",
 ];
 
 pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Iterator<Item = Row<'a>>> {
     let plan = snapshot.plan()?;
     let graph = &plan.graph;
-    let ids = |edges: &'a [Edge]| edges.iter().map(|edge| graph[edge.task].id.as_str()).collect();
+    // The edges that adoption implies are no part of a task, and would become one if imported again.
+    let is_written = |edge: &&Edge| match edge.kind {
+        EdgeKind::Adoption => false,
+        EdgeKind::Integration => graph[edge.task].kind != TaskKind::Slice,
+        _ => true,
+    };
+    let ids =
+        move |edges: &'a [Edge]| edges.iter().filter(is_written).map(|edge| graph[edge.task].id.as_str()).collect();
     Ok(graph.indexes().map(move |at| {
         let task = &graph[at];
         let claim = snapshot.claim_of(at).and_then(Observed::summary).filter(|claim| claim.state.is_held());
@@ -62,7 +86,11 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Ite
             status: snapshot.board_status(at),
             ledger: plan.status(at),
             holder: claim.map(|claim| claim.claimant.as_str()),
-            kind: (task.kind == TaskKind::Group).then_some("group"),
+            kind: match task.kind {
+                TaskKind::Group => Some("group"),
+                TaskKind::Slice => Some("slice"),
+                _ => task.out_of_scope.then_some("out-of-scope"),
+            },
             lane: snapshot.lane(at),
             repo: graph.repo(at),
             size: task.size,
@@ -77,7 +105,10 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Ite
 
 /// Whether a file that begins with `start` is an export.
 pub fn is_export(start: &str) -> bool {
-    start.lines().next().is_some_and(|first| first.ends_with(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
+    start
+        .lines()
+        .next()
+        .is_some_and(|first| first.ends_with(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
 }
 
 pub fn json_lines<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
@@ -89,7 +120,6 @@ pub fn json_lines<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
 }
 
 pub fn csv<'a>(preamble: &str, rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
-    
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(preamble));
     writer.write_record(HEADER).expect(IN_MEMORY);
     for row in rows {

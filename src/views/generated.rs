@@ -32,10 +32,19 @@ fn file_of(graph: &Graph, task: TaskIx) -> String {
 fn index(graph: &Graph, lanes: &[Vec<TaskIx>]) -> String {
     let mut page = format!("{MARK}\n\n# Plan\n\n| Lane | Tasks | Size units |\n|---|--:|--:|\n");
     for tasks in lanes {
-        let units: u32 = tasks.iter().map(|&task| &graph[task]).filter(|task| task.is_work()).map(|task| task.size.units()).sum();
-        let _ = writeln!(page, "| [{}]({}) | {} | {units} |", escape(graph.lane(tasks[0]).as_str()), file_of(graph, tasks[0]), tasks.len());
+        let units: u32 =
+            tasks.iter().map(|&task| &graph[task]).filter(|task| task.is_work()).map(|task| task.size.units()).sum();
+        let _ = writeln!(
+            page,
+            "| [{}]({}) | {} | {units} |",
+            escape(graph.lane(tasks[0]).as_str()),
+            file_of(graph, tasks[0]),
+            tasks.len()
+        );
     }
-    page.push_str("\n## Tasks\n\n| Task | Title | Lane | Repository | Size | Priority | Starts after | Completes after |\n");
+    page.push_str(
+        "\n## Tasks\n\n| Task | Title | Lane | Repository | Size | Priority | Starts after | Completes after |\n",
+    );
     page.push_str("|---|---|---|---|---|--:|---|---|\n");
     let ids = |edges: &[Edge]| edges.iter().map(|edge| graph[edge.task].id.as_str()).collect::<Vec<_>>().join(", ");
     for at in graph.indexes() {
@@ -59,12 +68,19 @@ fn index(graph: &Graph, lanes: &[Vec<TaskIx>]) -> String {
 
 fn lane(graph: &Graph, tasks: &[TaskIx], written: Written<'_>, policy: &Policy) -> String {
     let name = escape(graph.lane(tasks[0]).as_str());
-    let mut page = format!("{MARK}\n\n# Lane {name}\n\nEach block is a whole prompt for one task. [All tasks]({INDEX})\n");
+    let mut page =
+        format!("{MARK}\n\n# Lane {name}\n\nEach block is a whole prompt for one task. [All tasks]({INDEX})\n");
     for &at in tasks {
         let task = &graph[at];
         let prompt = brief(graph, at, &written.of(task), policy);
         // No line of a brief starts with text from the graph, so none can close the fence.
-        let _ = write!(page, "\n<a id=\"{}\"></a>\n\n## {}: {}\n\n", task.key, escape(task.id.as_str()), escape(&task.title));
+        let _ = write!(
+            page,
+            "\n<a id=\"{}\"></a>\n\n## {}: {}\n\n",
+            task.key,
+            escape(task.id.as_str()),
+            escape(&task.title)
+        );
         page.extend(["````text\n", &prompt, "````\n"]);
     }
     page

@@ -36,21 +36,34 @@ impl Run for Analyze {
 }
 
 fn render(out: &mut Out, analysis: &Analysis<'_>) {
-    let Analysis { tasks, remaining_tasks, remaining_work, critical_path, critical_path_length, level_widths, .. } = analysis;
+    let Analysis { tasks, remaining_tasks, remaining_work, critical_path, critical_path_length, level_widths, .. } =
+        analysis;
     out.styled(DIM, format_args!("Plan: {}", analysis.source)).end();
-    out.line(format_args!("Remaining work: {remaining_work} size units (S=1, M=2, L=4, XL=8), in {remaining_tasks} of {}.", text::count(*tasks, "task")));
+    out.line(format_args!(
+        "Remaining work: {remaining_work} size units (S=1, M=2, L=4, XL=8), in {remaining_tasks} of {}.",
+        text::count(*tasks, "task")
+    ));
     if *remaining_work == 0 {
         return;
     }
-    out.heading(format_args!("Critical path: {critical_path_length} units, {}", text::count(critical_path.len(), "task")));
+    out.heading(format_args!(
+        "Critical path: {critical_path_length} units, {}",
+        text::count(critical_path.len(), "task")
+    ));
     sequence(out, critical_path, " → ", 6);
-    out.heading(format_args!("Tasks at each level: {}, the widest {}", text::count(level_widths.len(), "level"), level_widths.iter().max().unwrap_or(&0)));
+    out.heading(format_args!(
+        "Tasks at each level: {}, the widest {}",
+        text::count(level_widths.len(), "level"),
+        level_widths.iter().max().unwrap_or(&0)
+    ));
     sequence(out, level_widths, " ", 25);
 
     if let Some(width) = analysis.unblocks_most.iter().map(|row| row.task.as_str().len()).max() {
         out.heading("Unblocks most (tasks that cannot start before it)");
         for row in &analysis.unblocks_most {
-            out.put(format_args!("  {:>7}  ", row.unblocks)).styled(NAME, format_args!("{:width$}  ", row.task)).line(text::truncate(row.title, 60));
+            out.put(format_args!("  {:>7}  ", row.unblocks))
+                .styled(NAME, format_args!("{:width$}  ", row.task))
+                .line(text::truncate(row.title, 60));
         }
     }
 
@@ -59,12 +72,20 @@ fn render(out: &mut Out, analysis: &Analysis<'_>) {
     for (workers, &time) in &analysis.simulated_makespan {
         let speed_up = f64::from(*remaining_work) / f64::from(time);
         let bar = "█".repeat((u64::from(time) * BAR).div_ceil(u64::from(*remaining_work)) as usize);
-        out.put(format_args!("  {workers:>7}  {time:>8}  {speed_up:>7.1}×  {:>3.0}%  ", 100.0 * speed_up / workers.get() as f64));
+        out.put(format_args!(
+            "  {workers:>7}  {time:>8}  {speed_up:>7.1}×  {:>3.0}%  ",
+            100.0 * speed_up / workers.get() as f64
+        ));
         out.styled(if Some(*workers) == analysis.enough_workers { GOOD } else { DIM }, bar).end();
     }
     match analysis.enough_workers {
-        Some(workers) => out.line(format_args!("With {}, more would save at most a tenth of the time.", text::count(workers.get(), "worker"))),
-        None => out.line(format_args!("More workers would still help: the critical path allows {critical_path_length}.")),
+        Some(workers) => out.line(format_args!(
+            "With {}, more would save at most a tenth of the time.",
+            text::count(workers.get(), "worker")
+        )),
+        None => {
+            out.line(format_args!("More workers would still help: the critical path allows {critical_path_length}."))
+        }
     };
 }
 

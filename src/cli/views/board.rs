@@ -63,7 +63,8 @@ impl Run for Board {
             return self.show(context, &session);
         }
         if context.shared.json {
-            return Err(Error::usage("--json prints one value, and --watch never ends").hint("run `git delivery board --json` in a loop"));
+            return Err(Error::usage("--json prints one value, and --watch never ends")
+                .hint("run `git delivery board --json` in a loop"));
         }
         let mut has_worked = false;
         loop {

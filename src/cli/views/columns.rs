@@ -26,7 +26,11 @@ impl Screen {
     pub fn measure(limit: Option<usize>, must_fit: bool) -> Self {
         let size = terminal_size::terminal_size().map(|(width, height)| (usize::from(width.0), usize::from(height.0)));
         let width = process::env("COLUMNS").and_then(|columns| columns.parse().ok()).or(size.map(|(width, _)| width));
-        Self { width: width.unwrap_or(120).clamp(8, 1000), limit, height: size.filter(|_| must_fit).map(|(_, height)| height) }
+        Self {
+            width: width.unwrap_or(120).clamp(8, 1000),
+            limit,
+            height: size.filter(|_| must_fit).map(|(_, height)| height),
+        }
     }
 }
 
@@ -34,9 +38,13 @@ type Cell = (Style, String);
 type Row = Vec<Cell>;
 
 pub fn render(out: &mut Out, board: &Board<'_>, screen: &Screen) {
-    let fitting = |height: usize| (1..height).rev().find(|&limit| rows(board, screen.width, limit).len() < height).unwrap_or(1);
+    let fitting =
+        |height: usize| (1..height).rev().find(|&limit| rows(board, screen.width, limit).len() < height).unwrap_or(1);
     let limit = screen.limit.or(screen.height.map(fitting)).unwrap_or(DEFAULT_LIMIT);
-    for row in rows(board, screen.width, limit).into_iter().take(screen.height.map_or(usize::MAX, |height| height.saturating_sub(1))) {
+    for row in rows(board, screen.width, limit)
+        .into_iter()
+        .take(screen.height.map_or(usize::MAX, |height| height.saturating_sub(1)))
+    {
         let (mut room, last) = (screen.width, row.len().saturating_sub(1));
         for (at, (style, text)) in row.into_iter().enumerate() {
             let text = clip(if at == last { text.trim_end() } else { &text }, room);
@@ -66,16 +74,21 @@ fn rows(board: &Board<'_>, width: usize, limit: usize) -> Vec<Row> {
         rows.push(Row::new());
         for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let padded = cells.iter().map(|column| {
-                let (style, text) = column.get(line).map_or((DIM, String::new()), |(style, text)| (*style, clip(text, each)));
+                let (style, text) =
+                    column.get(line).map_or((DIM, String::new()), |(style, text)| (*style, clip(text, each)));
                 (style, format!("{text}{}", " ".repeat(each - text.width())))
             });
             rows.push(padded.flat_map(|cell| [(DIM, SEPARATOR.to_owned()), cell]).skip(1).collect());
         }
     }
 
-    let holders = board.holders.iter().map(|holder| (holder.id, format!("{}, {}", holder.claimant, holder.time_left()), ""));
-    let troubles = board.needs_attention.iter().map(|trouble| (trouble.id, trouble.reason.clone(), trouble.command.as_str()));
-    for (title, style, entries) in [("Held now", BOLD, holders.collect::<Vec<_>>()), ("Needs attention", WARN.bold(), troubles.collect())] {
+    let holders =
+        board.holders.iter().map(|holder| (holder.id, format!("{}, {}", holder.claimant, holder.time_left()), ""));
+    let troubles =
+        board.needs_attention.iter().map(|trouble| (trouble.id, trouble.reason.clone(), trouble.command.as_str()));
+    for (title, style, entries) in
+        [("Held now", BOLD, holders.collect::<Vec<_>>()), ("Needs attention", WARN.bold(), troubles.collect())]
+    {
         let shown = &entries[..entries.len().min(limit)];
         let Some(ids) = shown.iter().map(|(id, ..)| id.width()).max() else { continue };
         rows.extend([Row::new(), vec![(style, format!("{title} ({})", entries.len()))]]);
@@ -90,7 +103,8 @@ fn rows(board: &Board<'_>, width: usize, limit: usize) -> Vec<Row> {
 
 fn cells(column: &Column<'_>, width: usize, limit: usize) -> Vec<Cell> {
     let style = style_of(column.status);
-    let mut cells = vec![(style.bold(), format!("{} ({})", column.status, column.tasks.len())), (style, "─".repeat(width))];
+    let mut cells =
+        vec![(style.bold(), format!("{} ({})", column.status, column.tasks.len())), (style, "─".repeat(width))];
     for card in column.tasks.iter().take(limit) {
         let holder = card.holder.map(|holder| format!(" @{}", holder.claimant)).unwrap_or_default();
         cells.extend([(NAME, format!("{}{holder}", card.id)), (Style::new(), format!(" {}", card.title))]);

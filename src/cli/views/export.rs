@@ -46,7 +46,9 @@ impl Run for Export {
         let graph_text = session.store.graph_text(snapshot)?;
         let rows = export::rows(snapshot, Written(&graph_text))?;
         let extension = self.output.as_ref().and_then(|path| path.extension());
-        let is_csv = self.format.map_or(extension.is_some_and(|name| name.eq_ignore_ascii_case("csv")), |format| format == Format::Csv);
+        let is_csv = self
+            .format
+            .map_or(extension.is_some_and(|name| name.eq_ignore_ascii_case("csv")), |format| format == Format::Csv);
         if let Some(path) = &self.output {
             // Without a byte order mark, Excel misreads all but ASCII.
             let content = if is_csv { export::csv("\u{feff}", rows) } else { export::json_lines(rows) };
@@ -58,7 +60,9 @@ impl Run for Export {
         }
         let out = &mut context.out;
         match is_csv {
-            _ if context.shared.json => out.json(&Report { source: &snapshot.source.description, tasks: rows.collect() }),
+            _ if context.shared.json => {
+                out.json(&Report { source: &snapshot.source.description, tasks: rows.collect() })
+            }
             true if out.is_terminal() => out.lines("", &String::from_utf8_lossy(&export::csv("", rows))),
             true => out.raw(export::csv("", rows)),
             false => rows.fold(out, |out, row| out.json(&row)),

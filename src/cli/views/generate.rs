@@ -22,14 +22,16 @@ impl Run for Generate {
         if self.check {
             let stale = session.stale_views(&session.local_plan()?)?;
             if !stale.is_empty() {
-                return Err(Error::invalid("the generated views are stale").problems(stale).hint("run `git delivery generate`"));
+                return Err(Error::invalid("the generated views are stale")
+                    .problems(stale)
+                    .hint("run `git delivery generate`"));
             }
-            return context.report(&json!({ "stale": false }), |out| drop(out.line("No view is stale.")));
+            return context.report(&json!({ "stale": false }), |out| _ = out.line("No view is stale."));
         }
         let generated = session.generate()?;
         context.report(&generated, |out| {
-            generated.written.iter().for_each(|path| drop(out.put("Wrote ").line(path)));
-            generated.removed.iter().for_each(|path| drop(out.put("Removed ").line(path)));
+            generated.written.iter().for_each(|path| _ = out.put("Wrote ").line(path));
+            generated.removed.iter().for_each(|path| _ = out.put("Removed ").line(path));
             if generated.unchanged > 0 {
                 out.line(format_args!("{} already up to date.", text::count(generated.unchanged, "view")));
             }

@@ -42,17 +42,17 @@ impl Run for Graph {
             context.err.styled(WARN, &snapshot.source.description).end().flush();
         }
         context.report(&diagram, |out| match self.format {
-            Format::Tree if diagram.nodes.is_empty() => drop(out.line("There are no tasks to draw.")),
+            Format::Tree if diagram.nodes.is_empty() => _ = out.line("There are no tasks to draw."),
             Format::Tree => diagram.tree(|line| draw(out, line)),
-            Format::Mermaid => drop(out.raw(diagram.mermaid())),
-            Format::Dot => drop(out.raw(diagram.dot())),
+            Format::Mermaid => _ = out.raw(diagram.mermaid()),
+            Format::Dot => _ = out.raw(diagram.dot()),
         })
     }
 }
 
 fn draw(out: &mut Out, line: Line<'_>) {
     match line {
-        Line::Heading(title) => drop(out.heading(title)),
+        Line::Heading(title) => _ = out.heading(title),
         Line::Task { branches, node, edge, remark } => {
             out.styled(DIM, branches).styled(BOLD, node.id).put(" ");
             out.styled(style_of(node.status), format_args!("[{}]", node.status)).put(" ").put(node.title);

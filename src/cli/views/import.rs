@@ -62,10 +62,12 @@ impl Run for Import {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let (format, source) = self.read()?;
-        let destination = if self.dry_run { Destination::DryRun { push: self.push.push } } else { self.push.destination() };
+        let destination =
+            if self.dry_run { Destination::DryRun { push: self.push.push } } else { self.push.destination() };
         let edited = session.import(&source, destination)?;
         let Edited { value: outcome, files, commit } = &edited;
-        let report = Report { format, dry_run: self.dry_run, tasks: source.items.len(), outcome, files, commit: *commit };
+        let report =
+            Report { format, dry_run: self.dry_run, tasks: source.items.len(), outcome, files, commit: *commit };
         context.report(&report, |out| {
             summarize(out, &report);
             if self.dry_run {
@@ -81,7 +83,7 @@ fn summarize(out: &mut Out, report: &Report<'_>) {
     let Outcome { added, updated, unchanged, inherited, superseded, reopened, groups, backlog, notes } = report.outcome;
     if !notes.is_empty() {
         out.heading(format_args!("Dropped, renamed or held back ({})", notes.len()));
-        notes.iter().for_each(|note| drop(out.put("  ").line(note)));
+        notes.iter().for_each(|note| _ = out.put("  ").line(note));
         out.end();
     }
     out.styled(BOLD, format_args!("{} read as {}: ", text::count(report.tasks, "task"), report.format));
@@ -90,5 +92,7 @@ fn summarize(out: &mut Out, report: &Report<'_>) {
         out.line(format_args!("{label}: {}.", text::list(ids)));
     }
     let groups = text::count(*groups, "group");
-    out.line(format_args!("{groups}, {backlog} in the backlog. New ledger records: {inherited} inherited, {superseded} superseded."));
+    out.line(format_args!(
+        "{groups}, {backlog} in the backlog. New ledger records: {inherited} inherited, {superseded} superseded."
+    ));
 }

@@ -46,7 +46,8 @@ struct StateFlags {
 impl StateFlags {
     fn read(&self, context: &mut Context) -> Result<&'static Snapshot> {
         let session = context.session()?;
-        let snapshot = if self.local { session.local_plan()?.snapshot() } else { session.read(&self.run.view(&session)?)? };
+        let snapshot =
+            if self.local { session.local_plan()?.snapshot() } else { session.read(&self.run.view(&session)?)? };
         Ok(context.keep(snapshot))
     }
 }

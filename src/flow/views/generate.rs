@@ -73,11 +73,15 @@ impl Session {
         let folder = self.views_folder(&local)?;
         let (workdir, ours) = (folder.workdir.clone(), folder.views.keys().cloned().collect::<Vec<_>>());
         let (changes, unchanged) = folder.changes(&local);
-        let is_foreign = |path: &&String| ours.binary_search(path).is_err() && workdir.join(path).symlink_metadata().is_ok();
+        let is_foreign =
+            |path: &&String| ours.binary_search(path).is_err() && workdir.join(path).symlink_metadata().is_ok();
         let foreign: Vec<&String> = changes.iter().map(|(path, _)| path).filter(is_foreign).collect();
         if !foreign.is_empty() {
-            return Err(Error::refused(format!("nothing was written, because `generate` did not make {}", text::list(foreign)))
-                .hint("move that away, then run `git delivery generate` again"));
+            return Err(Error::refused(format!(
+                "nothing was written, because `generate` did not make {}",
+                text::list(foreign)
+            ))
+            .hint("move that away, then run `git delivery generate` again"));
         }
         let mut generated = Generated { unchanged, ..Generated::default() };
         for (path, content) in changes {

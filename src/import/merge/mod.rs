@@ -15,9 +15,9 @@ use self::mark::Mark;
 use self::names::Names;
 use super::{Item, Source, State};
 use crate::base::{Problem, Timestamp, text};
+use crate::plan::Key;
 use crate::plan::edit::Document;
 use crate::plan::ledger::{self, Status};
-use crate::plan::{Id, Key};
 
 /// What the plan knows beside its graph.
 pub struct Known<'a> {
@@ -61,6 +61,9 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
     let names = Names::assign(&document.root, source, notes);
     let links = Links::resolve(document.tasks(), source, &names, known, notes);
     let needed = needed_by_complete_tasks(document.tasks(), known);
+    let first = |list: &str| declared(&document.root, list)[0].into();
+    let defaults: [(&str, Value); 4] =
+        [("priority", 2.into()), ("size", "M".into()), ("lane", first("lanes")), ("repo", first("repositories"))];
     for (at, item) in source.items.iter().enumerate() {
         let (node, links) = (names.nodes[at], &links[at]);
         let id = &names.ids[node];
@@ -73,9 +76,14 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
         }
         let task = tasks[node].as_object_mut().expect("a document's tasks are objects");
         let mut mark = Mark::of(task);
+        // An export spells out the defaults that a task written here leaves unsaid.
+        wanted.retain(|name, value| {
+            let is_default = defaults.iter().any(|(field, default)| field == name && default == value);
+            is_new || !is_default || task.contains_key(name) || mark.gave_field(name)
+        });
         let may_revise = mark.was_closed() && !needed.contains(&Key::of(id));
- let is_closed = item.state.is_closed() || (may_revise && !known.may_reopen);
- merged.record(item, id, &source.origin, known, may_revise);
+        let is_closed = item.state.is_closed() || (may_revise && !known.may_reopen);
+        merged.record(item, id, &source.origin, known, may_revise);
         match mark.apply(task, wanted, &source.origin, &names.identities[at], is_closed) {
             _ if is_new => merged.outcome.added.push(id.clone()),
             true => merged.outcome.updated.push(id.clone()),
@@ -83,7 +91,6 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
         }
         merged.outcome.groups += usize::from(links.is_group);
         merged.outcome.backlog += usize::from(links.is_backlog);
-        
     }
     for &node in &names.missing {
         let id = &names.ids[node];
@@ -122,27 +129,31 @@ fn fields(item: &Item, links: &Links, names: &Names<'_>) -> Map<String, Value> {
     own.map(|(name, value)| (name.to_owned(), value)).chain(item.fields.clone()).collect()
 }
 
+/// The IDs in the graph's `lanes` or `repositories`, or those that it has by default.
+fn declared<'a>(root: &'a Value, list: &str) -> Vec<&'a str> {
+    match root[list].as_array().filter(|entries| !entries.is_empty()) {
+        Some(entries) => entries.iter().map(id_of).collect(),
+        None if list == "lanes" => vec!["normal", "escalated"],
+        None => vec!["default"],
+    }
+}
+
 /// Declares the task's lane if it is new. A new repository would move where work is done, so that is left to people.
 fn place(root: &mut Value, wanted: &mut Map<String, Value>, item: &Item, notes: &mut Vec<Problem>) {
-    for (field, list, defaults) in
-        [("lane", "lanes", &["normal", "escalated"][..]), ("repo", "repositories", &["default"])]
-    {
-        let Some(name) = wanted.get(field).and_then(Value::as_str).map(str::to_owned) else { continue };
-        let id = if field == "lane" { names::valid_id(&name) } else { name.clone() };
-        let declared = root.get(list).and_then(Value::as_array).filter(|declared| !declared.is_empty());
-        let mut known: Vec<&str> = declared.into_iter().flatten().filter_map(|entry| entry["id"].as_str()).collect();
-        known.extend(defaults.iter().filter(|_| declared.is_none()));
+    for (field, list) in [("lane", "lanes"), ("repo", "repositories")] {
+        let Some(id) = wanted.get(field).and_then(Value::as_str).map(names::valid_id) else { continue };
+        let known = declared(root, list);
         if let Some(spelling) = known.iter().find(|known| Key::of(known) == Key::of(&id)) {
             wanted[field] = (*spelling).into();
-        } else if field == "lane" && id.parse::<Id>().is_ok() {
-            let mut lanes = declared.cloned().unwrap_or_else(|| known.iter().map(|id| json!({ "id": id })).collect());
-            lanes.push(json!({ "id": id }));
+        } else if field == "lane" {
+            let mut lanes = root[list].as_array().cloned().unwrap_or_default();
+            lanes.extend(known[lanes.len()..].iter().chain([&id.as_str()]).map(|id| json!({ "id": id })));
             root[list] = lanes.into();
             notes.push(item.note(format_args!("added its lane `{id}` to the graph")));
             wanted[field] = id.into();
         } else {
             wanted.shift_remove(field);
-            notes.push(item.note(format_args!("dropped the {field} `{name}`, which is not in the graph's `{list}`")));
+            notes.push(item.note(format_args!("dropped its repository `{id}`, which the graph does not have")));
         }
     }
 }
@@ -183,8 +194,12 @@ impl Merged {
                 };
             }
             (Some(Status::Inherited | Status::Superseded), Some(status)) if may_revise => status,
-            (Some(recorded), _) => return note(&format!("the source differs from the ledger, where it stays {recorded}")),
-            (None, _) if (known.is_held)(&key) => return note("closed in the source, but a worker holds it here, so it stays open"),
+            (Some(recorded), _) => {
+                return note(&format!("the source differs from the ledger, where it stays {recorded}"));
+            }
+            (None, _) if (known.is_held)(&key) => {
+                return note("closed in the source, but a worker holds it here, so it stays open");
+            }
             (None, Some(status)) => status,
         };
         let (count, verb) = match status {

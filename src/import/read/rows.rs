@@ -117,6 +117,16 @@ impl<'a> Rows<'a> {
         };
         let mut item = Item { id, file: self.file.to_owned(), line, title: title.to_owned(), ..Item::default() };
         item.set_state(get(Column::Status), &mut self.notes);
+        match (get(Column::Kind), get(Column::Ledger)) {
+            (kind @ ("slice" | "out-of-scope"), _) => {
+                return self
+                    .notes
+                    .push(item.note(format_args!("skipped: a row cannot make a task of the kind `{kind}`")));
+            }
+            (_, "superseded") => item.state = State::Cancelled,
+            (_, "delivered") => item.state = State::Backlog,
+            _ => {}
+        }
         item.set_priority(get(Column::Priority), &mut self.notes);
         if title.is_empty() {
             self.notes.push(item.note("it has no title; it goes to the backlog"));
@@ -125,7 +135,7 @@ impl<'a> Rows<'a> {
         let (mut blocks, mut others) = (Vec::new(), Map::new());
         for &(column, cell) in &cells {
             match column {
-                Column::Id | Column::Title | Column::Status | Column::Priority => {}
+                Column::Id | Column::Title | Column::Status | Column::Ledger | Column::Priority => {}
                 Column::Done => match plain(cell).as_str() {
                     "false" | "no" | "n" | "0" => {}
                     _ if item.state.is_closed() => {}
@@ -138,8 +148,7 @@ impl<'a> Rows<'a> {
                         item.state = State::Backlog;
                     }
                 },
-                Column::Ledger if cell == "superseded" => item.state = State::Cancelled,
-                Column::Ledger => {}
+
                 Column::Size => match size(cell) {
                     Some(size) => item.set("size", size.as_str()),
                     None => self.notes.push(item.note(format_args!("dropped the size `{cell}`; use S, M, L or XL"))),

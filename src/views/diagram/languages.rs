@@ -44,7 +44,11 @@ impl Diagram<'_> {
         }
         for &status in BoardStatus::ALL {
             let (fill, border) = colours(status);
-            let _ = writeln!(out, "  classDef {} fill:{fill},stroke:{border},color:#1b2230", status.as_str().replace('-', "_"));
+            let _ = writeln!(
+                out,
+                "  classDef {} fill:{fill},stroke:{border},color:#1b2230",
+                status.as_str().replace('-', "_")
+            );
         }
         out
     }
@@ -53,9 +57,14 @@ impl Diagram<'_> {
         let mut out = String::from("digraph plan {\n  rankdir=LR;\n  edge [color=\"#6b7789\"];\n");
         out.push_str("  node [shape=box, style=\"rounded,filled\", fontname=\"Helvetica\"];\n");
         for node in &self.nodes {
-            let [name, title] = node.label().map(|line| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;"));
+            let [name, title] =
+                node.label().map(|line| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;"));
             let (fill, border) = colours(node.status);
-            let _ = writeln!(out, "  \"{}\" [label=\"{name}\\n{title}\", fillcolor=\"{fill}\", color=\"{border}\"];", node.id);
+            let _ = writeln!(
+                out,
+                "  \"{}\" [label=\"{name}\\n{title}\", fillcolor=\"{fill}\", color=\"{border}\"];",
+                node.id
+            );
         }
         for arrow in &self.edges {
             let style = match arrow.kind {
@@ -73,7 +82,11 @@ impl Diagram<'_> {
 fn mermaid_text(line: &str) -> String {
     let mut out = String::with_capacity(line.len());
     for c in line.chars() {
-        let _ = if c.is_ascii_punctuation() && !".,-()/'?".contains(c) { write!(out, "#{};", c as u32) } else { out.write_char(c) };
+        let _ = if c.is_ascii_punctuation() && !".,-()/'?".contains(c) {
+            write!(out, "#{};", c as u32)
+        } else {
+            out.write_char(c)
+        };
     }
     out
 }

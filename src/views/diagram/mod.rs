@@ -49,7 +49,10 @@ impl<'a> Diagram<'a> {
         let focus = task.map(|name| graph.resolve(name)).transpose()?;
         let lane = lane.map(|name| snapshot.resolve_lane(name)).transpose()?;
         let related = focus.map_or_else(|| vec![true; graph.tasks.len()], |focus| related(graph, focus));
-        let is_chosen = |task: TaskIx| related[task.index()] && (Some(task) == focus || lane.as_ref().is_none_or(|lane| snapshot.lane(task) == lane));
+        let is_chosen = |task: TaskIx| {
+            related[task.index()]
+                && (Some(task) == focus || lane.as_ref().is_none_or(|lane| snapshot.lane(task) == lane))
+        };
         let links = graph.indexes().filter(|&task| is_chosen(task)).flat_map(|task| {
             let edges = graph[task].start.iter().chain(&graph[task].complete);
             edges.filter(|edge| related[edge.task.index()]).map(move |edge| (edge.task, task, edge.kind))
@@ -61,10 +64,18 @@ impl<'a> Diagram<'a> {
         for event in graph.order.iter().filter(|event| !event.is_completion() && is_shown[event.task().index()]) {
             let task = event.task();
             positions[task.index()] = nodes.len();
-            nodes.push(Node { id: &graph[task].id, title: &graph[task].title, status: snapshot.board_status(task), lane: snapshot.lane(task) });
+            nodes.push(Node {
+                id: &graph[task].id,
+                title: &graph[task].title,
+                status: snapshot.board_status(task),
+                lane: snapshot.lane(task),
+            });
         }
-        let arrow = |(from, to, kind): (TaskIx, TaskIx, EdgeKind)| {
-            Arrow { from: &graph[from].id, to: &graph[to].id, kind, ends: [from, to].map(|task| positions[task.index()]) }
+        let arrow = |(from, to, kind): (TaskIx, TaskIx, EdgeKind)| Arrow {
+            from: &graph[from].id,
+            to: &graph[to].id,
+            kind,
+            ends: [from, to].map(|task| positions[task.index()]),
         };
         Ok(Self { nodes, edges: links.map(arrow).collect(), focus: focus.map(|task| positions[task.index()]) })
     }

@@ -43,7 +43,8 @@ impl Diagram<'_> {
                         path.pop();
                         continue;
                     };
-                    let (margin, [joint, below]) = (*margin, if siblings.len() == 0 { ["└─ ", "   "] } else { ["├─ ", "│  "] });
+                    let (margin, [joint, below]) =
+                        (*margin, if siblings.len() == 0 { ["└─ ", "   "] } else { ["├─ ", "│  "] });
                     let remark = match std::mem::replace(&mut is_drawn[child], true) {
                         true => Some("shown elsewhere"),
                         false if path.len() >= MAX_DEPTH && !children[child].is_empty() => {

@@ -89,7 +89,9 @@ pub fn render(
     let entries = cards.map(|(status, card)| {
         let task = &graph[card.task];
         let About { outcome, validation, assignee } = written.of(task);
-        let about = [("outcome", outcome), ("validation", validation), ("assignee", assignee)].into_iter().filter(|(_, value)| !value.is_null());
+        let about = [("outcome", outcome), ("validation", validation), ("assignee", assignee)]
+            .into_iter()
+            .filter(|(_, value)| !value.is_null());
         let record = snapshot.record_of(card.task);
         let handoff = record.iter().flat_map(|record| record.handoff.rows());
         Entry {
@@ -123,7 +125,9 @@ pub fn render(
     // Without `<`, nothing in the data can end its element or open a comment.
     let data = serde_json::to_string(&data).expect("the data has string keys").replace('<', "\\u003c");
     let parts = [
-        "<!doctype html>\n", MARK, "\n",
+        "<!doctype html>\n",
+        MARK,
+        "\n",
         include_str!("head.html"),
         concat!("<style>\n", include_str!("page.css"), "</style>\n"),
         include_str!("body.html"),

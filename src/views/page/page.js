@@ -160,8 +160,9 @@ function listen() {
   for (const [id, values] of Object.entries(choices)) {
     for (const value of new Set(values)) part(id).append(element("option", { value }, id === "status" ? statusName(value) : value));
     part(id).hidden = !values.length;
+    part(id).addEventListener("change", showTasks);
   }
-  for (const id of ["search", ...Object.keys(choices)]) part(id).addEventListener("input", showTasks);
+  part("search").addEventListener("input", showTasks);
   part("critical").addEventListener("click", ({ currentTarget: button }) => {
     button.setAttribute("aria-pressed", button.getAttribute("aria-pressed") !== "true");
     showTasks();

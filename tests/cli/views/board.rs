@@ -12,9 +12,13 @@ use crate::support::World;
 fn the_board_has_columns_holders_and_what_needs_attention() {
     let world = World::new();
     let board = busy(&world).json(&["board"]);
-    let columns: Vec<Vec<&str>> = board["columns"].as_array().unwrap().iter().map(|column| strings(&column["tasks"], "id")).collect();
+    let columns: Vec<Vec<&str>> =
+        board["columns"].as_array().unwrap().iter().map(|column| strings(&column["tasks"], "id")).collect();
     assert_eq!(json!(columns), json!([["F"], ["C"], ["D", "E", "G"], ["B"], ["H"], [], ["A"]]));
-    assert_eq!((strings(&board["holders"], "id"), &board["holders"][0]["secondsLeft"]), (vec!["B", "H"], &json!(5 * 3600)));
+    assert_eq!(
+        (strings(&board["holders"], "id"), &board["holders"][0]["secondsLeft"]),
+        (vec!["B", "H"], &json!(5 * 3600))
+    );
     assert_eq!(strings(&board["needsAttention"], "reason"), ["worker-2's lease ran out 3 h ago", "blocked: No key"]);
 }
 
@@ -23,7 +27,13 @@ fn the_board_fits_any_width_with_wide_characters() {
     let world = World::new();
     let app = busy(&world);
     for width in [20, 41, 80, 133, 200] {
-        let shown = app.with_env("COLUMNS", &width.to_string()).run(&["board"]).code(0).says("日本語").never_says("\u{1b}").stdout;
+        let shown = app
+            .with_env("COLUMNS", &width.to_string())
+            .run(&["board"])
+            .code(0)
+            .says("日本語")
+            .never_says("\u{1b}")
+            .stdout;
         assert!(shown.lines().all(|line| line.width() <= width), "wider than {width}:\n{shown}");
         let bars = |line: &str| line.match_indices('│').map(|(at, _)| line[..at].width()).collect::<Vec<_>>();
         let first = shown.lines().map(bars).max_by_key(Vec::len).unwrap();

@@ -21,10 +21,17 @@ impl Browser {
     pub fn open(page: &Path) -> Self {
         let mut driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()));
+        let port =
+            lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()));
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
         let mut browser = Self { driver, session: format!("http://127.0.0.1:{}/session", port.unwrap()), agent };
-        let mut args = vec!["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--window-size=1400,1100"];
+        let mut args = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--window-size=1400,1100",
+        ];
         // Chromium's sandbox does not start as root.
         #[cfg(unix)]
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
@@ -63,7 +70,10 @@ impl Browser {
 
     pub fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
-        self.post("/actions", json!({"actions": [{"type": "key", "id": "keys", "actions": strokes.collect::<Vec<_>>()}]}));
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": strokes.collect::<Vec<_>>()}]}),
+        );
     }
 
     /// Script errors, and loads that the page's policy refused.

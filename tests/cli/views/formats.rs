@@ -16,10 +16,23 @@ fn beads_is_found_in_a_project_and_ready_agrees_with_it() {
     let served = task(&app, "bd-2");
     assert_eq!(
         ["outcome", "validation", "priority", "labels", "start", "links"].map(|field| served[field].clone()),
-        [json!("Over HTTP"), json!("It answers"), json!(0), json!(["backend"]), json!(["bd-1"]), json!(["related bd-5"])]
+        [
+            json!("Over HTTP"),
+            json!("It answers"),
+            json!(0),
+            json!(["backend"]),
+            json!(["bd-1"]),
+            json!(["related bd-5"])
+        ]
     );
-    assert_eq!((&task(&app, "bd-3")["kind"], &task(&app, "bd-3")["complete"]), (&json!("group"), &json!(["bd-3.1", "bd-3.2"])));
-    assert_eq!((&task(&app, "bd-5")["stage"], &task(&app, "bd-5")["assignee"]), (&json!("backlog"), &json!("worker-1")));
+    assert_eq!(
+        (&task(&app, "bd-3")["kind"], &task(&app, "bd-3")["complete"]),
+        (&json!("group"), &json!(["bd-3.1", "bd-3.2"]))
+    );
+    assert_eq!(
+        (&task(&app, "bd-5")["stage"], &task(&app, "bd-5")["assignee"]),
+        (&json!("backlog"), &json!("worker-1"))
+    );
     let record = app.read("ledger/tasks/bd-1.md");
     assert!(record.contains("status: inherited") && record.contains("Merged last week"), "{record}");
     for note in ["1 tombstone: bd-4", "not an issue", "`bd-99`, which does not exist; it goes to the backlog"] {
@@ -33,7 +46,10 @@ fn task_master_ids_count_within_their_tag_and_their_parent() {
     let app = empty(&world);
     import(&app, "tasks.json", include_str!("fixtures/tasks.json"));
     assert_eq!(ready(&app), ["12.4", "mobile-4"]);
-    assert_eq!((&task(&app, "12.5")["start"], &task(&app, "mobile-5")["start"]), (&json!(["12.4"]), &json!(["mobile-4"])));
+    assert_eq!(
+        (&task(&app, "12.5")["start"], &task(&app, "mobile-5")["start"]),
+        (&json!(["12.4"]), &json!(["mobile-4"]))
+    );
     assert_eq!((&task(&app, "12.4")["priority"], &task(&app, "12.4")["validation"]), (&json!(1), &json!("Call it")));
     assert!(app.read("ledger/tasks/5.md").contains("status: superseded"));
 }
@@ -94,8 +110,15 @@ fn a_checklist_nests_and_keeps_its_ids_when_lines_move() {
     assert!(ready[0].starts_with("cache-the-caf-"), "{ready:?}");
     assert_eq!(ready[1..], ["draw-the-list.write-tests", "serve-it.write-tests"]);
     let parent = task(&app, "serve-it");
-    assert_eq!(["kind", "labels", "outcome"].map(|field| parent[field].clone()), [json!("group"), json!(["Server"]), json!("Answer in under a second.")]);
-    let report = import(&app, "plan.md", &list.replace("## Server\n", "## Server\n* [ ] Come first\n").replace("  - [", "\t- ["));
+    assert_eq!(
+        ["kind", "labels", "outcome"].map(|field| parent[field].clone()),
+        [json!("group"), json!(["Server"]), json!("Answer in under a second.")]
+    );
+    let report = import(
+        &app,
+        "plan.md",
+        &list.replace("## Server\n", "## Server\n* [ ] Come first\n").replace("  - [", "\t- ["),
+    );
     assert_eq!((&report["added"], &report["updated"]), (&json!(["come-first"]), &json!([])));
 }
 
@@ -105,7 +128,10 @@ fn a_table_reads_the_same_however_a_spreadsheet_saves_it() {
     let app = empty(&world);
     import(&app, "plan.csv", CSV);
     assert_eq!(ready(&app), ["API-2", "UI-3"]);
-    assert_eq!((&task(&app, "API-3")["start"], &task(&app, "API-2")["size"]), (&json!(["API-1", "API-2"]), &json!("L")));
+    assert_eq!(
+        (&task(&app, "API-3")["start"], &task(&app, "API-2")["size"]),
+        (&json!(["API-1", "API-2"]), &json!("L"))
+    );
     let separated = |separator: &str| CSV.replace(", ", "\0").replace(',', separator).replace('\0', ", ");
     for saved in [
         format!("\u{feff}{}", CSV.replace('\n', "\r\n")),
@@ -126,7 +152,10 @@ fn rows_without_ids_name_each_other_by_title() {
     import(&app, "plan.csv", table);
     assert_eq!(ready(&app), ["plan-roughly"]);
     let first = task(&app, "plan-roughly");
-    assert_eq!((&first["lane"], &first["columns"]), (&json!("Design-team"), &json!({"Start": "2026-10-01", "Cost": "3"})));
+    assert_eq!(
+        (&first["lane"], &first["columns"]),
+        (&json!("Design-team"), &json!({"Start": "2026-10-01", "Cost": "3"}))
+    );
 }
 
 #[test]
@@ -160,7 +189,8 @@ fn export_has_the_live_status_and_no_formula() {
     assert_eq!(app.json(&["export"])["tasks"], rows);
     app.run(&["export", "--output", "../plan.csv"]).code(0);
     let table = app.read("../plan.csv");
-    let titles: Vec<String> = csv::Reader::from_reader(table.as_bytes()).records().map(|row| row.unwrap()[1].to_owned()).collect();
+    let titles: Vec<String> =
+        csv::Reader::from_reader(table.as_bytes()).records().map(|row| row.unwrap()[1].to_owned()).collect();
     assert_eq!(titles[3], format!("'{MARKUP}"));
     app.run(&["export", "--format", "csv"]).code(0).says("'=1");
     app.run(&["export", "--output", "README.md"]).code(2);

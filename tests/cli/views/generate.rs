@@ -23,11 +23,22 @@ fn every_task_and_slice_has_a_row_and_a_whole_prompt() {
     app.write_json(".delivery/policy.json", &json!({"refPrefix": "agents/"})).run(&["generate"]).code(0);
     let (index, lane) = (app.read(INDEX), app.read(NORMAL));
     assert_eq!(index.matches("](lane-normal.md#").count(), 3);
-    assert!(index.contains(r#"=1 &lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; "a" \| \`b\` \[c\](d) \\N &amp;amp;"#), "{index}");
+    assert!(
+        index.contains(r#"=1 &lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; "a" \| \`b\` \[c\](d) \\N &amp;amp;"#),
+        "{index}"
+    );
     for part in [
-        "> It answers\n> ````\n> # Not a heading\n", "> Call it", "ADOPT.01 is delivered (contract)", "Needed: the schema",
-        "S.1 is complete (adoption)", "- src/api/**", "claim RES-staging --task API.02", "`agents/claims/api-02`",
-        "`agents/task/api-02`", "`ledger/tasks/api-02.md`", "`integration:App`",
+        "> It answers\n> ````\n> # Not a heading\n",
+        "> Call it",
+        "ADOPT.01 is delivered (contract)",
+        "Needed: the schema",
+        "S.1 is complete (adoption)",
+        "- src/api/**",
+        "claim RES-staging --task API.02",
+        "`agents/claims/api-02`",
+        "`agents/task/api-02`",
+        "`ledger/tasks/api-02.md`",
+        "`integration:App`",
     ] {
         assert!(lane.contains(part), "`{part}` is not in:\n{lane}");
     }
@@ -35,19 +46,18 @@ fn every_task_and_slice_has_a_row_and_a_whole_prompt() {
 }
 
 #[test]
-fn check_fails_on_stale_views_once_they_exist() {
+fn views_are_stale_only_once_they_exist_and_the_graph_has_moved_on() {
     let world = World::new();
     let app = world.project(Transport::Embedded, &graph(&["A"]));
-    app.run(&["check"]).code(0);
+    app.run(&["generate", "--check"]).code(0);
     app.run(&["generate"]).code(0);
     app.write(INDEX, app.read(INDEX).replace('\n', "\r\n")).run(&["generate", "--check"]).code(0);
     let mut moved = graph(&["A"]);
     moved["tasks"][0]["lane"] = "escalated".into();
-    for command in [&["generate", "--check"][..], &["check"]] {
-        app.write_json(GRAPH, &moved).run(command).code(1).says("index.md").says("lane-escalated.md").says("lane-normal.md");
-    }
+    let stale = app.write_json(GRAPH, &moved).run(&["generate", "--check"]).code(1);
+    stale.says("index.md").says("lane-escalated.md").says("lane-normal.md");
     assert_eq!(app.json(&["generate"])["removed"], json!([NORMAL]));
-    app.run(&["check"]).code(0);
+    app.run(&["generate", "--check"]).code(0);
 }
 
 #[test]
@@ -56,7 +66,7 @@ fn a_file_that_it_did_not_make_is_left_alone() {
     let app = world.project(Transport::Embedded, &graph(&["A"]));
     app.write(NORMAL, "Mine.\n").run(&["generate"]).code(2).says("lane-normal.md");
     assert_eq!((app.read(NORMAL).as_str(), app.exists(INDEX)), ("Mine.\n", false));
-    app.run(&["check"]).code(0);
+    app.run(&["generate", "--check"]).code(0);
     std::fs::rename(app.path.join(NORMAL), app.path.join(".delivery/views/lane-old.md")).unwrap();
     app.run(&["generate"]).code(0);
     assert_eq!(app.read(".delivery/views/lane-old.md"), "Mine.\n");

@@ -12,7 +12,12 @@ fn a_repeat_takes_what_the_source_changed_and_keeps_what_was_changed_here() {
     let table = "id,title,priority,labels,after\nA,First,1,,\nB,Second,1,x,A\nC,Third,1,,\n";
     import(&app, "plan.csv", table);
     let mut edited: serde_json::Value = serde_json::from_str(&app.read(GRAPH)).unwrap();
-    for (field, value) in [("priority", json!(0)), ("writes", json!(["src/**"])), ("start", json!(["A", "C"])), ("labels", json!(["x", "mine"]))] {
+    for (field, value) in [
+        ("priority", json!(0)),
+        ("writes", json!(["src/**"])),
+        ("start", json!(["A", "C"])),
+        ("labels", json!(["x", "mine"])),
+    ] {
         edited["tasks"][1][field] = value;
     }
     let before = app.write_json(GRAPH, &edited).read(GRAPH);
@@ -39,10 +44,10 @@ fn the_ledger_follows_the_source_but_never_over_work_done_here() {
     app.write("../plan.csv", "id,title,status\nA,a,open\nB,b,done\nC,c,cancelled\nD,d,done\n");
     let report = app.json(&["import", "../plan.csv", "--push"]);
     assert_eq!(report["inherited"], 1);
- assert_noted(&report, "A: open again in the source");
+    assert_noted(&report, "A: open again in the source");
     assert_noted(&report, "D: closed in the source, but a worker holds it");
     assert_eq!((app.read("ledger/tasks/c.md").as_str(), app.exists("ledger/tasks/d.md")), (done_here, false));
- assert_eq!(app.json(&["import", "../plan.csv"])["reopened"], json!(["A"]));
+    assert_eq!(app.json(&["import", "../plan.csv"])["reopened"], json!(["A"]));
     assert_eq!(ready(&app), ["A"]);
 }
 
@@ -94,7 +99,11 @@ fn a_cycle_loses_one_edge_and_none_of_it_is_handed_out() {
 fn an_open_epic_with_no_open_child_lets_nothing_start_early() {
     let world = World::new();
     let app = empty(&world);
-    import(&app, "plan.csv", "id,title,type,status,parent,after\nE,e,epic,,,\nF,f,epic,,,\nF1,g,,done,F,\nA,a,,,,E\nB,b,,,,F\n");
+    import(
+        &app,
+        "plan.csv",
+        "id,title,type,status,parent,after\nE,e,epic,,,\nF,f,epic,,,\nF1,g,,done,F,\nA,a,,,,E\nB,b,,,,F\n",
+    );
     assert_eq!(ready(&app), ["F"]);
 }
 
@@ -120,7 +129,11 @@ fn any_tangle_imports_to_a_valid_plan_and_then_stays_as_it_is() {
     import(&app, "issues.jsonl", &lines);
     assert_eq!(app.git(&["status", "--porcelain"]), "");
     // Another tangle over the same IDs.
-    import(&app, "issues.jsonl", &lines.replace("blocks", "x").replace("parent", "blocks").replace("\"x\"", "\"parent\""));
+    import(
+        &app,
+        "issues.jsonl",
+        &lines.replace("blocks", "x").replace("parent", "blocks").replace("\"x\"", "\"parent\""),
+    );
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn strings<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 /// What `ready` offers once everything is committed, in order of ID.
 fn ready(app: &Dir) -> Vec<String> {
     app.publish("Update the plan");
-    let mut ids: Vec<String> = strings(&app.json(&["ready"])["readyToStart"], "task").into_iter().map(str::to_owned).collect();
+    let mut ids: Vec<String> =
+        strings(&app.json(&["ready"])["readyToStart"], "task").into_iter().map(str::to_owned).collect();
     ids.sort();
     ids
 }
@@ -44,12 +45,21 @@ fn ready(app: &Dir) -> Vec<String> {
 #[track_caller]
 fn task(app: &Dir, id: &str) -> Value {
     let graph: Value = serde_json::from_str(&app.read(GRAPH)).unwrap();
-    graph["tasks"].as_array().unwrap().iter().find(|task| task["id"] == id).unwrap_or_else(|| panic!("no {id} in {graph:#}")).clone()
+    graph["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|task| task["id"] == id)
+        .unwrap_or_else(|| panic!("no {id} in {graph:#}"))
+        .clone()
 }
 
 #[track_caller]
 fn assert_noted(report: &Value, text: &str) {
-    assert!(strings(&report["notes"], "message").iter().any(|note| note.contains(text)), "`{text}` is not in {report:#}");
+    assert!(
+        strings(&report["notes"], "message").iter().any(|note| note.contains(text)),
+        "`{text}` is not in {report:#}"
+    );
 }
 
 /// A plan with a task in every column but review, seen at noon.
@@ -64,7 +74,18 @@ fn busy(world: &World) -> Dir {
     app.write("ledger/tasks/a.md", "---\ntask: A\nstatus: complete\n---\n").publish("Finish A");
     let morning = app.at("2026-10-01T08:00:00Z");
     morning.worker("worker-1").json(&["claim", "B", "--hours", "9"]);
-    morning.worker("worker-1").json(&["update", "B", "--epoch", "1", "--hours", "9", "--note", MARKUP, "--next", "Add the route"]);
+    morning.worker("worker-1").json(&[
+        "update",
+        "B",
+        "--epoch",
+        "1",
+        "--hours",
+        "9",
+        "--note",
+        MARKUP,
+        "--next",
+        "Add the route",
+    ]);
     morning.worker("worker-2").json(&["claim", "G", "--hours", "1"]);
     morning.worker("worker-3").json(&["claim", "H"]);
     morning.worker("worker-3").json(&["update", "H", "--epoch", "1", "--state", "blocked", "--blocker", "No key"]);

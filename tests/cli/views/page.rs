@@ -20,7 +20,10 @@ fn the_page_shows_the_plan_and_keeps_titles_and_notes_as_text() {
     assert_eq!(page.texts(".column[data-status=ready] .id"), ["D", "E", "G"]);
     assert_eq!(page.texts("#holders li")[0], "Bworker-15 h 0 min left");
     assert_eq!(page.texts("#attention .id"), ["G", "H"]);
-    assert_eq!((page.texts(".node.critical .id"), page.texts(".edge.critical").len()), (vec!["C".to_owned(), "B".to_owned()], 1));
+    assert_eq!(
+        (page.texts(".node.critical .id"), page.texts(".edge.critical").len()),
+        (vec!["C".to_owned(), "B".to_owned()], 1)
+    );
     assert_eq!(page.texts(".card[data-task=D] .title"), [MARKUP]);
 
     page.click(".node[data-task=B]");
