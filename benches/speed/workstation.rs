@@ -12,18 +12,18 @@ use crate::support::{BINARY, Dir, Outcome, Transport, World, graph};
 
 pub fn run(bench: &mut Bench) {
     bench.table("Hooks and the build slot");
-    for tasks in [500, 10_000] {
-        commit(bench, tasks);
-    }
+    commit(bench, Transport::Daemon, 500);
+    commit(bench, Transport::Daemon, 10_000);
+    commit(bench, Transport::Path, 500);
     many_commits(bench);
     many_files(bench);
     hand_over(bench);
 }
 
 /// A project with a policy, so that the hooks have one to read.
-fn project(world: &World, tasks: usize) -> Dir {
+fn project(world: &World, transport: Transport, tasks: usize) -> Dir {
     let ids: Vec<String> = (0..tasks).map(|n| format!("T.{n}")).collect();
-    let repo = world.project(Transport::Path, &graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
+    let repo = world.project(transport, &graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
     let rules = json!({"maintainers": ["maintainer@example.com"], "forbiddenPaths": ["state/"], "gitleaks": "off"});
     repo.write_json(".delivery/policy.json", &json!({ "hygiene": rules })).publish("Add the policy");
     repo
@@ -51,22 +51,23 @@ fn import(repo: &Dir, commits: impl Iterator<Item = Vec<(String, String)>>) {
     Outcome::wait(git).code(0);
 }
 
-fn commit(bench: &mut Bench, tasks: usize) {
+fn commit(bench: &mut Bench, transport: Transport, tasks: usize) {
     let world = World::new();
-    let hooked = project(&world, tasks);
-    let plain = world.peer(&hooked, "plain");
+    let repo = project(&world, transport, tasks);
+    let [hooked, plain] = ["hooked", "plain"].map(|name| world.peer(&repo, name));
     hooked.run(&["hooks", "install"]).code(0);
     let commit = |repo: &Dir, round| {
         repo.write("src/lib.rs", source(0, 200, round)).git(&["add", "-A"]);
         time_git(repo, &["commit", "-q", "-m", "Change a few lines"])
     };
-    let name = format!("`git commit` with the hooks, {tasks} tasks");
-    bench.compare(&name, 3.0, 41, |round| commit(&hooked, round), |round| commit(&plain, round));
+    let remote = if transport == Transport::Path { ", remote on disk" } else { "" };
+    let name = format!("`git commit` with the hooks, {tasks} tasks{remote}");
+    bench.compare(&name, 3.0, 101, |round| commit(&hooked, round), |round| commit(&plain, round));
 }
 
 fn many_commits(bench: &mut Bench) {
     let world = World::new();
-    let repo = project(&world, 1);
+    let repo = project(&world, Transport::Path, 1);
     let file = |file: usize, edit| (format!("src/part{}/file{file}.rs", file % 20), source(file, 200, edit));
     import(&repo, (0..1000).map(|n| (0..3).map(|k| file((n * 7 + k * 101) % 400, n)).collect()));
     assert_eq!(repo.json(&["hygiene", "main..work"])["commits"], 1000);
@@ -78,7 +79,7 @@ fn many_commits(bench: &mut Bench) {
 
 fn many_files(bench: &mut Bench) {
     let world = World::new();
-    let repo = project(&world, 1);
+    let repo = project(&world, Transport::Path, 1);
     let path = |n: usize| format!("src/a{}/b{}/file{n}.rs", n % 40, n / 40 % 50);
     import(&repo, [(0..100_000).map(|n| (path(n), source(n, 1, 0))).collect()].into_iter());
     repo.git(&["read-tree", "work"]);

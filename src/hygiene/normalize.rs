@@ -158,3 +158,26 @@ fn clean(message: &[u8], rules: &Hygiene) -> (Vec<u8>, Vec<String>) {
     let text = if kept.trim().is_empty() { b"(no message)" } else { kept.trim_ascii_end() };
     ([text, b"\n"].concat(), removed)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cleaning_any_message_leaves_no_refused_line_and_every_other_line_of_text() {
+        const KEPT: [&str; 3] = ["Subject", "Fixes: 7\r", "Generated with protoc"];
+        const OTHERS: [&str; 5] = ["", " ", "Co-authored-by: A", "    made-with: B\r", "🤖 Generated with Codex"];
+        let (rules, mut random) = (Hygiene::default(), fastrand::Rng::with_seed(3));
+        let kept = |message: &[u8]| -> Vec<String> {
+            let lines = message.lines().map(|line| line.to_str_lossy().trim().to_owned());
+            lines.filter(|line| KEPT.iter().any(|kept| kept.trim() == line)).collect()
+        };
+        for _ in 0..2000 {
+            let lines = (0..random.usize(..8)).map(|_| random.choice([&KEPT[..], &OTHERS].concat()).unwrap());
+            let message = lines.collect::<Vec<_>>().join("\n");
+            let (cleaned, _) = clean(message.as_bytes(), &rules);
+            assert_eq!(clean(&cleaned, &rules), (cleaned.clone(), Vec::new()), "{message:?}");
+            assert_eq!(kept(&cleaned), kept(message.as_bytes()), "{message:?}");
+        }
+    }
+}
