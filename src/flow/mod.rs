@@ -11,6 +11,7 @@ mod session;
 pub mod views;
 
 pub use session::{Identity, Session};
-mod release;
+pub mod life;
+mod screen;
 pub mod show;
 pub mod work;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::screen;
 use crate::base::{Error, Oid, Result};
 use crate::git::Repo;
 use crate::local::{Binding, Overrides, Settings};
@@ -10,7 +11,7 @@ use crate::plan::{Id, Key};
 use crate::process;
 use crate::record::{Epoch, Worker};
 use crate::rules::hold::Holder;
-use crate::rules::{Snapshot, Transaction};
+use crate::rules::{Snapshot, Transaction, life};
 use crate::store::{Committed, Store, View, Write};
 
 const WORKER_VARIABLE: &str = "GIT_DELIVERY_WORKER";
@@ -47,13 +48,25 @@ impl Session {
         self.store.read(view)
     }
 
-    /// Every write of shared state goes through here.
+    /// Every write of shared state goes through here, so that none carries a secret or overtakes a pending merge.
     pub fn commit<T: Serialize + DeserializeOwned>(
         &self,
         write: Write<'_>,
-        rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
+        mut rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
     ) -> Result<Committed<T>> {
-        self.store.commit(write, rule)
+        let (view, origin) = (write.view.clone(), write.origin.unwrap_or(&self.store.origin));
+        self.store.commit(write, |snapshot| {
+            let mut later = None;
+            loop {
+                let snapshot = later.as_ref().unwrap_or(snapshot);
+                let (transaction, value) = rule(snapshot)?;
+                let Some(task) = life::overtaken_merge(snapshot, &transaction) else {
+                    return screen::refuse_secrets(origin, snapshot, &transaction).map(|()| (transaction, value));
+                };
+                self.settle_merge(&task)?;
+                later = Some(self.read(&view)?);
+            }
+        })
     }
 
     /// The flag, else `GIT_DELIVERY_RUN`, else the binding's run.

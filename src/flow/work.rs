@@ -10,7 +10,7 @@ use crate::store::{Origin, Pin};
 
 /// A work repository's branches, listed no earlier than the snapshot.
 pub struct Work<'a> {
-    plan: &'a Origin,
+    pub(super) plan: &'a Origin,
     /// `None` where it is the plan repository.
     pub separate: Option<Origin>,
     pub heads: Heads,
@@ -78,8 +78,10 @@ impl Work<'_> {
         if repo.contains(target, tip) {
             return Ok(true);
         }
-        let adds_nothing =
-            |onto: Oid| Ok::<_, Error>(repo.merge_trees(onto, tip)?.ok() == Some(repo.commit(onto)?.tree));
+        let adds_nothing = |onto: Oid| {
+            let merged = repo.merge_trees(onto, tip)?;
+            Ok::<_, Error>(merged.conflicts.is_empty() && merged.tree == repo.commit(onto)?.tree)
+        };
         let Some(base) = repo.merge_base(tip, target) else { return Ok(false) };
         // Commits that undo each other add nothing either, and have not landed.
         let paths = repo.changed_paths(base, tip)?;

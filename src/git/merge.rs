@@ -3,17 +3,42 @@
 use super::{Git, Repo};
 use crate::base::{Error, Oid, Result};
 
+#[derive(Clone, Debug)]
+pub struct MergedTree {
+    /// It has conflict markers in each of `conflicts`.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
 impl Repo {
-    /// The tree of merging two commits, or the paths that conflict.
-    pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<Result<Oid, Vec<String>>> {
+    pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<MergedTree> {
+        // Where we have not moved since they forked there is nothing to merge, and no process to start.
+        if self.contains(theirs, ours) {
+            return Ok(MergedTree { tree: self.commit(theirs)?.tree, conflicts: Vec::new() });
+        }
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
         let finished = self.git().args(merge).args([ours.to_string(), theirs.to_string()]).finish()?;
         let output = String::from_utf8_lossy(&finished.stdout);
         let mut fields = output.split_terminator('\0');
-        match (finished.code(), fields.next().and_then(|tree| tree.parse().ok())) {
-            (Some(0), Some(tree)) => Ok(Ok(tree)),
-            (Some(1), Some(_)) => Ok(Err(fields.map(str::to_owned).collect())),
+        let (tree, mut conflicts) =
+            (fields.next().and_then(|tree| tree.parse().ok()), fields.map(str::to_owned).collect::<Vec<_>>());
+        // Some conflicts, such as one over a renamed folder, name no file.
+        if finished.code() == Some(1) && conflicts.is_empty() {
+            conflicts.push("the layout of folders".to_owned());
+        }
+        match (finished.code(), tree) {
+            (Some(0 | 1), Some(tree)) => Ok(MergedTree { tree, conflicts }),
             _ => Err(Error::io(format!("git merge-tree failed: {}", Git::complaint(&finished)))),
         }
+    }
+
+    /// The object at `path` in a tree.
+    pub fn entry_at(&self, tree: Oid, path: &str) -> Result<Option<Oid>> {
+        let mut entry = Some((tree, true));
+        for name in path.split('/') {
+            let Some((folder, true)) = entry else { return Ok(None) };
+            entry = self.child(folder, name)?.map(|child| (child.id, child.is_tree));
+        }
+        Ok(entry.map(|(id, _)| id))
     }
 }

@@ -11,6 +11,7 @@ pub mod url;
 mod worktree;
 
 pub use command::{Git, LOCAL_ENV};
+pub use merge::MergedTree;
 pub use objects::{Commit, Person, TreeEntry};
 pub use refs::RefUpdate;
 pub use remote::Remote;

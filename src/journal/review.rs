@@ -36,6 +36,8 @@ pub struct Review {
     /// Orders approvals, since clocks differ: higher than that of every review then in the journal.
     pub sequence: u64,
     pub findings: Vec<String>,
+    /// Another head was submitted since, so the verdict no longer counts even if this one comes back.
+    pub void: bool,
     /// Across all epochs.
     pub failed_rounds: u32,
 }

@@ -31,6 +31,8 @@ pub struct Binding {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
+    /// Its files are all there. Until then nobody has been told of it.
+    pub checked_out: bool,
     pub set_up: bool,
     /// The commit that the work began on.
     pub started_at: Option<Oid>,

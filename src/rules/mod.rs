@@ -5,6 +5,7 @@ pub mod claim;
 pub mod close;
 pub mod forge;
 pub mod hold;
+pub mod life;
 pub mod opening;
 pub mod queue;
 pub mod ready;

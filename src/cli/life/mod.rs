@@ -1,3 +1,40 @@
 //! Commands that take a task from its start to its merge.
 
-super::commands::commands! {}
+mod merge;
+mod review;
+pub mod run;
+mod work;
+
+use super::Context;
+use crate::base::Result;
+
+super::commands::commands! {
+    /// Claim a task and give it a worktree
+    Start(work::Start),
+    /// Merge the target into this task's branch
+    Sync(work::Sync),
+    /// Run the policy's check through the build slot
+    Verify(work::Verify),
+    /// Push this task's branch and put its head up for review
+    Submit(work::Submit),
+    /// Give a verdict on one exact commit, or list what waits for one
+    Review(review::Review),
+    /// Verify an approved task and land it, fenced by its claim
+    Merge(merge::Merge),
+    /// Remove a task's worktree and branch once nothing would be lost
+    Retire(merge::Retire),
+    /// Collect tasks on an integration base, for a person to promote
+    Run(run::RunCommand),
+    /// Check that a branch is fit to be an integration base
+    Preflight(run::Preflight),
+    /// Show what happened, from the records and the journal
+    Log(run::Log),
+}
+
+/// Passes a flow's news and its commands' output to stderr, which keeps stdout for the result.
+fn watcher(context: &mut Context) -> impl FnMut(Option<&str>) -> Result<()> {
+    |line| {
+        line.into_iter().for_each(|line| context.progress(line));
+        Ok(())
+    }
+}

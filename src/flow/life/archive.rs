@@ -1,0 +1,39 @@
+//! Saving work under a ref before its worktree or branch goes.
+
+use crate::base::{Error, Oid, Result};
+use crate::git::Repo;
+use crate::plan::Key;
+use crate::process::files;
+
+/// Keeps `commit` under a ref of its own, and returns the ref's name.
+pub(super) fn keep(repo: &Repo, key: &Key, commit: Oid) -> Result<String> {
+    let name = format!("refs/delivery-archive/{key}/{}", commit.short());
+    repo.git_as_committer().args(["update-ref", &name, &commit.to_string()]).run().map(|()| name)
+}
+
+/// A commit of the worktree's files, untracked ones included. Its parents are `HEAD`, then `also`, then the index.
+pub(super) fn snapshot(worktree: &Repo, key: &Key, also: Option<Oid>) -> Result<Oid> {
+    let index = worktree.git_dir().join("delivery-archive-index");
+    let git = || worktree.git().env("GIT_INDEX_FILE", &index);
+    let oid = |text: String| text.parse::<Oid>().map_err(Error::io);
+    files::write(&index, files::read(&worktree.git_dir().join("index"))?.unwrap_or_default())?;
+    // An index with a conflict has no tree; its sides are in the commits, and its markers in the files.
+    let staged = git().arg("write-tree").text().and_then(oid).ok();
+    git().args(["add", "--all"]).run()?;
+    let entries = git().args(["ls-files", "--stage", "-z"]).fields()?;
+    let mut links =
+        entries.iter().filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t')).map(|(_, path)| path);
+    if let Some(path) =
+        links.find(|path| worktree.workdir().is_some_and(|workdir| workdir.join(path).join(".git").exists()))
+    {
+        return Err(Error::refused(format!("{path} is a repository of its own, which an archive cannot hold"))
+            .hint("move it out of the worktree first"));
+    }
+    let (tree, head) = (git().arg("write-tree").text().and_then(oid)?, worktree.ref_target("HEAD"));
+    let staged = staged
+        .filter(|staged| *staged != tree)
+        .map(|staged| worktree.write_commit(staged, head.as_slice(), &format!("The index of {key}\n")))
+        .transpose()?;
+    let parents: Vec<Oid> = [head, also.filter(|also| Some(*also) != head), staged].into_iter().flatten().collect();
+    worktree.write_commit(tree, &parents, &format!("Archive the worktree of {key}\n"))
+}

@@ -1,0 +1,332 @@
+//! `merge`: the fenced landing of an approved head.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::commands::{self, Runner, Watcher};
+use super::landing::Settled;
+use super::outcome::{differs, same_code};
+use super::{preflight, worktree};
+use crate::base::{Error, Oid, Result, fingerprint, text};
+use crate::flow::Session;
+use crate::flow::work::Work;
+use crate::git::Repo;
+use crate::journal::fix::{Cause, Fix};
+use crate::plan::ledger::{self, Status};
+use crate::plan::{Id, Key, Policy, TaskIx};
+use crate::process::Lock;
+use crate::record::{Merge, Record};
+use crate::rules::life::merge::{self, Cleared, Landing, Merger};
+use crate::rules::life::{self, review};
+use crate::rules::{BranchWrite, Snapshot, Transaction};
+use crate::slot::Slots;
+use crate::store::{View, Write};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub name: String,
+    pub merger: Merger,
+    /// The run that the task must be in. Without one it merges wherever it was claimed for.
+    pub run: Option<Id>,
+    pub keep_open: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merged {
+    pub id: Id,
+    pub head: Oid,
+    pub target: String,
+    /// The merge commit, where it is known.
+    pub commit: Option<Oid>,
+    /// What the ledger now says; `None` after `--keep-open`.
+    pub status: Option<Status>,
+    /// The clone of the work repository that was used.
+    #[serde(rename = "clone")]
+    pub clone_at: PathBuf,
+}
+
+/// What one look at the task leads to.
+#[derive(Serialize, Deserialize)]
+enum Step {
+    Merged(Merged),
+    /// The merge is decided on the claim, and its target is still to be moved.
+    Decided,
+    Verify {
+        repo: PathBuf,
+        commit: Oid,
+        tree: Oid,
+        head: Oid,
+    },
+    /// The fault is queued as a finding.
+    SentBack {
+        id: Id,
+        reason: String,
+    },
+}
+
+/// What must be put right on the branch.
+#[derive(Clone)]
+struct Fault {
+    head: Oid,
+    cause: Cause,
+    reason: String,
+    detail: String,
+}
+
+/// What earlier looks have already worked out.
+#[derive(Default)]
+struct Memory {
+    /// By target tip and head: the merge commit, its tree and the status that the task earns in it.
+    candidate: Option<((Oid, Oid), (Oid, Oid, Option<Status>))>,
+    verified: Vec<Oid>,
+    failed: Option<Fault>,
+    policy: std::sync::Arc<Policy>,
+}
+
+impl Session {
+    /// Mergers of one store on this machine take turns, in whichever clone: each would only make the other's build useless.
+    pub(super) fn merge_turn(&self, watcher: Watcher<'_>) -> Result<Lock> {
+        let origin = &self.store.origin;
+        let shared = origin.remote.as_ref().and_then(|remote| {
+            Some(
+                Slots::open(Some(&origin.repo))
+                    .ok()?
+                    .dir
+                    .join(format!("merge-{}", fingerprint(remote.address.to_string()))),
+            )
+        });
+        let usable = shared.filter(|path| Lock::try_acquire(path).is_ok());
+        commands::wait_for(
+            &usable.unwrap_or_else(|| origin.repo.state_dir().join("merge.lock")),
+            "another merge on this machine",
+            watcher,
+        )
+    }
+
+    /// Running it again finishes whatever part of a merge is left, and succeeds if none is.
+    pub fn merge(&self, request: &Request, watcher: Watcher<'_>) -> Result<Merged> {
+        let (key, _turn) = (Key::of(&request.name), self.merge_turn(watcher)?);
+        let view = request.run.clone().map_or_else(|| View::RunOf(key.clone()), View::Run);
+        let mut memory = Memory::default();
+        loop {
+            let mut carried = Vec::new();
+            let write = Write::new(("merge", &key, request.keep_open), view.clone());
+            let step = self.commit(write, |snapshot| {
+                let (mut transaction, step) = self.merge_step(snapshot, request, &mut memory)?;
+                carried = if transaction.journal.is_some() {
+                    self.carry_retirements(snapshot, &mut transaction)?
+                } else {
+                    Vec::new()
+                };
+                Ok((transaction, step))
+            })?;
+            carried.into_iter().try_for_each(|note| crate::process::files::remove(&note))?;
+            match step.value {
+                Step::Merged(merged) => return Ok(merged),
+                Step::Decided => {
+                    if let Settled::Merged(merged) = self.settle_merge(&key)? {
+                        return Ok(merged);
+                    }
+                }
+                Step::Verify { repo, commit, tree, head } => {
+                    watcher(Some(&format!("verifying the merge of {}", request.name)))?;
+                    let runner = Runner {
+                        repo: &Repo::open(&repo)?,
+                        worker: Some(&request.merger.worker),
+                        task: Some(&request.name),
+                        log_dir: self.log_dir(&key),
+                    };
+                    match runner.check_commit("merge", commit, &memory.policy, watcher)? {
+                        None => memory.verified.push(tree),
+                        Some(failure) => {
+                            memory.failed = Some(Fault {
+                                head,
+                                cause: Cause::Verify,
+                                reason: format!("{failure} on the merged result"),
+                                detail: commands::log_tail(&failure.log),
+                            })
+                        }
+                    }
+                }
+                Step::SentBack { id, reason } => {
+                    return Err(Error::refused(format!("{id} was not merged: {reason}"))
+                        .wrote(format!("a finding on {id}"))
+                        .hint(format!(
+                            "its holder puts that right and runs `git delivery submit`; see `git delivery show {id}`"
+                        )));
+                }
+            }
+        }
+    }
+
+    fn merge_step(&self, snapshot: &Snapshot, request: &Request, memory: &mut Memory) -> Result<(Transaction, Step)> {
+        let task = snapshot.plan()?.graph.resolve(&request.name)?;
+        let record = snapshot.record_of(task);
+        if record.as_ref().is_some_and(|record| record.merging.is_some()) {
+            return Ok((Transaction::default(), Step::Decided));
+        }
+        if memory.policy.verify != snapshot.policy.verify || memory.policy.setup != snapshot.policy.setup {
+            memory.verified.clear();
+        }
+        memory.policy = snapshot.policy.clone();
+        let work = self.work(snapshot, task)?;
+        let branch = work.branch_of(snapshot, task)?;
+        let onto = work.fetch(&[&branch, &work.default])?;
+        let repo = work.repo();
+
+        // Only the target proves a merge. A push that landed by half has left either it or the claim behind.
+        let decided =
+            record.as_ref().filter(|record| record.submitted_head().is_none()).and_then(|record| record.merged.clone());
+        let keep_open = decided.as_ref().map_or(request.keep_open, |merge| merge.keep_open);
+        let head = record.as_ref().and_then(Record::submitted_head).or(decided.as_ref().map(|merge| merge.head));
+        let is_on_target = |head: &Oid| {
+            repo.has(*head) && repo.contains(onto, *head)
+                || decided.as_ref().is_some_and(|merge| merge.pull_request.is_some())
+        };
+        if let Some((record, head)) = record.clone().zip(head.filter(is_on_target)) {
+            let merge = Merge {
+                head,
+                target: work.target.clone(),
+                onto,
+                tree: repo.commit(onto)?.tree,
+                keep_open,
+                pull_request: None,
+            };
+            return self
+                .record_landed(snapshot, &work, task, record, decided.unwrap_or(merge))
+                .map(|(transaction, merged)| (transaction, Step::Merged(merged)));
+        }
+        let cleared = match record.zip(decided) {
+            Some((record, merge)) => {
+                merge::check_same_run(snapshot, &record).and(merge::check_target(snapshot, task))?;
+                memory.verified.push(merge.tree);
+                Cleared { record, head: merge.head, approval: "decided earlier".to_owned() }
+            }
+            None => merge::gate(snapshot, task, &request.merger, work.heads.get(&branch))?,
+        };
+        preflight::check_run(snapshot, &work)?;
+
+        let head = cleared.head;
+        let candidate = match (memory.failed.clone().filter(|fault| fault.head == head), memory.candidate) {
+            (Some(fault), _) => Err(fault),
+            (None, Some((made_for, candidate))) if made_for == (onto, head) => Ok(candidate),
+            _ => self.candidate(snapshot, &work, task, onto, head)?,
+        };
+        let (commit, tree, status) = match candidate {
+            Ok(candidate) => memory.candidate.insert(((onto, head), candidate)).1,
+            Err(fault) => return send_back(snapshot, task, cleared.record, fault, request),
+        };
+        let has_checks = snapshot.policy.setup.is_some() || snapshot.policy.verify.is_some();
+        if has_checks && !memory.verified.iter().any(|verified| same_code(repo, *verified, tree).unwrap_or(false)) {
+            return Ok((Transaction::default(), Step::Verify { repo: repo.primary().to_owned(), commit, tree, head }));
+        }
+
+        let merge = Merge { head, target: work.target.clone(), onto, tree, keep_open, pull_request: None };
+        if work.separate.is_some() || !work.origin().is_atomic() {
+            return Ok((merge::decide(snapshot, task, cleared, merge, &request.merger)?, Step::Decided));
+        }
+        let status = status.unwrap_or(snapshot.plan()?.earned_status(task));
+        let note = format!("{}; merged by {}", cleared.approval, request.merger.worker);
+        let (mut transaction, ledger) =
+            merge::conclude(snapshot, task, cleared.record, Landing { merge, commit: Some(commit), status, note })?;
+        transaction
+            .branches
+            .push(BranchWrite { commit: ledger, ..BranchWrite::moving(&work.target, Some(onto), Some(commit)) });
+        transaction.branches.extend(deletion(&work, &branch, head)?);
+        let merged = Merged {
+            id: snapshot.id(task).clone(),
+            head,
+            target: work.target.clone(),
+            commit: Some(commit),
+            status: (!keep_open).then_some(status),
+            clone_at: repo.primary().to_owned(),
+        };
+        Ok((transaction, Step::Merged(merged)))
+    }
+
+    /// The merge commit of `head` into `onto`, its tree, and the task's status if the merge changes the plan.
+    fn candidate(
+        &self,
+        snapshot: &Snapshot,
+        work: &Work<'_>,
+        task: TaskIx,
+        onto: Oid,
+        head: Oid,
+    ) -> Result<Result<(Oid, Oid, Option<Status>), Fault>> {
+        let repo = work.repo();
+        let fault = |cause, reason: String, detail: String| Ok(Err(Fault { head, cause, reason, detail }));
+        let refused = |error: Error| {
+            if error.is_refusal() { fault(Cause::Check, error.to_string(), String::new()) } else { Err(error) }
+        };
+        if let Err(error) = self.check_hygiene(snapshot, work, head) {
+            return refused(error);
+        }
+        let merged = repo.merge_trees(onto, head)?;
+        if !merged.conflicts.is_empty() {
+            let reason = format!("it has a conflict with {} in {}", work.target, text::list(&merged.conflicts));
+            return fault(
+                Cause::Conflict,
+                reason,
+                "Merge the target into the branch with `git delivery sync`, and resolve it.".to_owned(),
+            );
+        }
+        let commit = merge_commit(snapshot, task, repo, merged.tree, [onto, head])?;
+        if work.separate.is_none()
+            && differs(repo, onto, commit, ledger::DIR)?
+            && let Err(reason) = merge::check_ledger_writes(snapshot, task, &repo.changed_paths(onto, commit)?)
+        {
+            return fault(Cause::Check, reason, String::new());
+        }
+        match self.resulting_plan(snapshot, work.origin(), onto, commit, work.target == work.default) {
+            Ok(None) => Ok(Ok((commit, merged.tree, None))),
+            Ok(Some(plan)) => match plan.graph.find(&snapshot.id(task).key()) {
+                Some(task) => Ok(Ok((commit, merged.tree, Some(plan.earned_status(task))))),
+                None => fault(Cause::Check, "the branch takes its own task out of the graph".to_owned(), String::new()),
+            },
+            Err(error) => refused(error),
+        }
+    }
+
+    /// The approved tasks in the order of their approval.
+    pub fn merge_queue(&self, run: Option<Id>) -> Result<Vec<Id>> {
+        let snapshot = self.read(&run.into())?;
+        Ok(life::approved(&snapshot)?.iter().map(|standing| snapshot.id(standing.task).clone()).collect())
+    }
+}
+
+pub(super) fn merge_commit(
+    snapshot: &Snapshot,
+    task: TaskIx,
+    repo: &Repo,
+    tree: Oid,
+    parents: [Oid; 2],
+) -> Result<Oid> {
+    let task = &snapshot.plan()?.graph[task];
+    repo.write_commit(tree, &parents, &format!("[{}] {}\n", task.id, text::printable(&text::fold(&task.title))))
+}
+
+/// Deletes the task's branch, leased at the reviewed head. In the embedded store one that is checked out is left to `retire`.
+pub(super) fn deletion(work: &Work<'_>, branch: &str, head: Oid) -> Result<Option<BranchWrite>> {
+    let is_in_use =
+        || Ok::<_, Error>(work.origin().remote.is_none() && !worktree::checkouts_of(work.repo(), branch)?.is_empty());
+    Ok((work.heads.get(branch) == Some(head) && !is_in_use()?).then(|| BranchWrite::moving(branch, Some(head), None)))
+}
+
+fn send_back(
+    snapshot: &Snapshot,
+    task: TaskIx,
+    record: Record,
+    fault: Fault,
+    request: &Request,
+) -> Result<(Transaction, Step)> {
+    // The output is no part of the evidence, or each rerun of a failing build would queue again.
+    let mut fix =
+        Fix::new(fault.cause, fault.reason.clone(), Some(fault.head), request.merger.worker.clone(), snapshot.now);
+    fix.reason = format!("{}\n{}", fault.reason, fault.detail).trim_end().to_owned();
+    let mut transaction = review::queue_finding(snapshot, task, fix)?;
+    if record.submitted_head().is_none() {
+        transaction.join(merge::cancel(snapshot, record, &fault.reason));
+    }
+    Ok((transaction, Step::SentBack { id: snapshot.id(task).clone(), reason: fault.reason }))
+}

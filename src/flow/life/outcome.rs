@@ -1,0 +1,85 @@
+//! The plan that a merge would leave. One bad merge must not stop every worker.
+
+use std::sync::Arc;
+
+use crate::base::{Error, Oid, Result, text};
+use crate::flow::{Session, check};
+use crate::git::Repo;
+use crate::plan::{Graph, POLICY_PATH, Plan, Policy, ledger};
+use crate::rules::Snapshot;
+use crate::store::Origin;
+
+impl Session {
+    /// Validates what results if a branch of `origin`'s clone moves from `old` to `new`. `None` if the plan is untouched.
+    ///
+    /// Only the default branch's graph and policy count, so on another the files need only be valid in themselves.
+    pub(super) fn resulting_plan(
+        &self,
+        snapshot: &Snapshot,
+        origin: &Origin,
+        old: Oid,
+        new: Oid,
+        is_default: bool,
+    ) -> Result<Option<Plan>> {
+        let (repo, settings) = (&origin.repo, self.settings());
+        let (design, graph_path) = (settings.design(&snapshot.policy)?, settings.graph_path(&snapshot.policy)?);
+        let (is_plan, is_design) =
+            (repo.is_same_clone(&settings.plan), repo.is_same_clone(design.as_ref().unwrap_or(&settings.plan)));
+        let touches = |applies: bool, path: &str| if applies { differs(repo, old, new, path) } else { Ok(false) };
+        let (new_policy, new_ledger) = (touches(is_plan, POLICY_PATH)?, touches(is_plan, ledger::DIR)?);
+        if !new_policy && !new_ledger && !touches(is_design, &graph_path)? {
+            return Ok(None);
+        }
+        let policy = match new_policy {
+            true => {
+                origin.file(repo, new, POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file))
+            }
+            false => Ok(Policy::clone(&snapshot.policy)),
+        };
+        // The same merge may move the graph and say so in the policy.
+        let path = policy
+            .as_ref()
+            .ok()
+            .filter(|_| is_default)
+            .map_or(Ok(graph_path.clone()), |policy| settings.graph_path(policy))?;
+        let mut graph = Ok(snapshot.plan()?.graph.clone());
+        if is_design && (path != graph_path || differs(repo, old, new, &path)?) {
+            let file = origin
+                .file(repo, new, &path)?
+                .ok_or_else(|| vec![crate::base::Problem::new(&path, None, "the graph would be gone")]);
+            let parsed = file.and_then(|file| Graph::parse(&path, &file)).map(Arc::new);
+            graph = if is_default || parsed.is_err() { parsed } else { graph };
+        }
+        let plan_origin = &self.store.origin;
+        plan_origin.fetch(&Origin::wants(
+            &snapshot.heads,
+            [(snapshot.source.branch.as_str(), Some(crate::store::Pin::Default))],
+        ))?;
+        let mut files = self.store.ledger_of(if is_plan { Some(new) } else { snapshot.source.commit })?;
+        if is_plan && !is_default {
+            let merged = self.store.ledger_of(snapshot.source.commit)?;
+            let fills_in = |(name, file): &(String, _)| !files.contains_key(name) || stands(file);
+            files.extend(merged.into_iter().filter(fills_in).collect::<Vec<_>>());
+        }
+        check::validate(policy, graph, &files).map(|(plan, _)| Some(plan)).map_err(|problems| {
+            Error::refused(format!("the merge would leave the plan invalid ({})", text::count(problems.len(), "error")))
+                .problems(problems)
+                .hint("correct that on the branch; `git delivery check` shows it there")
+        })
+    }
+}
+
+/// Whether the default branch's ledger file wins over a base's: what it has finished or superseded stands.
+pub(super) fn stands(file: &Result<ledger::Header, ledger::Faults>) -> bool {
+    !file.as_ref().is_ok_and(|header| header.status == ledger::Status::Delivered)
+}
+
+pub(super) fn differs(repo: &Repo, old: Oid, new: Oid, path: &str) -> Result<bool> {
+    Ok(repo.entry_at(repo.commit(old)?.tree, path)? != repo.entry_at(repo.commit(new)?.tree, path)?)
+}
+
+/// Whether a verification of the tree `verified` holds for `tree`: only the ledger differs.
+pub(super) fn same_code(repo: &Repo, verified: Oid, tree: Oid) -> Result<bool> {
+    let is_ledger = |path: &String| path.strip_prefix(ledger::DIR).is_some_and(|rest| rest.starts_with('/'));
+    Ok(verified == tree || (repo.has(verified) && repo.changed_paths(verified, tree)?.iter().all(is_ledger)))
+}

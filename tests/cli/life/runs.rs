@@ -1,0 +1,134 @@
+//! Runs on an integration base.
+
+use super::*;
+use crate::support::TRANSPORTS;
+
+fn in_run(app: &Dir) -> Dir {
+    app.with_env("GIT_DELIVERY_RUN", "spring")
+}
+
+#[test]
+fn nothing_of_a_run_counts_outside_it_until_a_person_promotes_it() {
+    for transport in TRANSPORTS {
+        let world = World::new();
+        let app = project(&world, transport, &["A", "B:A", "C"], &json!({"verify": "test -e A.txt"}));
+        let before = world.store().rev("main");
+        app.json(&["run", "start", "spring", "--task", "A", "B"]);
+        in_run(&app).run(&["start", "C"]).code(2).says("outside the scope");
+        approved(&in_run(&app), "A");
+        assert_eq!(app.json(&["merge", "A"])["target"], "integration/spring");
+        assert_eq!(world.store().rev("main"), before);
+        assert_eq!((ready(&app, &["--run", "spring"]), ready(&app, &[])), (vec!["B".to_owned()], vec!["C".to_owned()]));
+        assert_eq!(app.json(&["show", "A"])["status"], "in-review");
+        app.run(&["claim", "A", "--worker", "bob"]).code(2);
+        let late = approved(&in_run(&app), "B");
+        assert!(late.exists("A.txt"));
+
+        app.worker("bot").run(&["run", "promote", "spring"]).code(2).says("for people");
+        app.json(&["run", "promote"]);
+        assert_eq!(
+            (merges(&world.store(), "main", "A"), app.json(&["show", "A"])["status"].clone()),
+            (1, json!("done"))
+        );
+        app.run(&["merge", "B"]).code(2).says("which is over");
+        assert_eq!(app.git(&["status", "--porcelain"]), "");
+    }
+}
+
+#[test]
+fn an_abort_reopens_the_tasks_keeps_the_base_and_stops_later_merges() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    approved(&in_run(&app), "B");
+    app.json(&["merge", "A"]);
+    app.json(&["run", "abort", "spring"]);
+    assert_eq!(
+        (app.json(&["show", "A"])["availability"].clone(), merges(&world.store(), "integration/spring", "A")),
+        (json!("released"), 1)
+    );
+    app.run(&["merge", "B"]).code(2).says("closed");
+    assert!(!start(&app, &["A"]).exists("A.txt"));
+    app.run(&["run", "start", "again", "--base", "integration/spring"]).code(2).says("stale base");
+}
+
+#[test]
+fn a_promotion_that_fails_verify_moves_nothing_and_leaves_the_run_open() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A"], &json!({"verify": "test ! -e broken"}));
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    app.write("broken", "").publish("Break it");
+    app.run(&["run", "promote", "spring"]).code(2).says("`verify` failed");
+    assert_eq!(
+        (world.store().rev("main"), app.json(&["run", "status"])["state"].clone()),
+        (app.rev("HEAD"), json!("open"))
+    );
+}
+
+#[test]
+fn sync_takes_the_default_branch_in_and_what_that_superseded_stays_superseded() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B:A"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    app.write("ledger/tasks/a.md", "---\ntask: A\nstatus: superseded\n---\n").publish("Drop A");
+    assert!(ready(&app, &["--run", "spring"]).is_empty());
+    assert_eq!(app.json(&["run", "sync", "spring"])["forkPoint"], json!(app.rev("HEAD")));
+    assert!(world.store().git(&["show", "integration/spring:ledger/tasks/a.md"]).contains("superseded"));
+    app.json(&["preflight", "--base", "integration/spring"]);
+}
+
+#[test]
+fn preflight_refuses_every_spelling_of_the_default_branch_and_all_that_is_no_fit_base() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let old = app.rev("HEAD~1").unwrap();
+    app.json(&["run", "start", "spring", "--base", "base"]);
+    app.git(&["tag", "v1"]);
+    let orphan = app.git(&["commit-tree", "-m", "Alone", "HEAD^{tree}"]);
+    app.git(&["push", "-q", "origin", &format!("{orphan}:refs/heads/orphan")]);
+    app.write("new", "").publish("Move on");
+    for spelling in [
+        "main",
+        "origin/main",
+        "refs/heads/main",
+        "refs/remotes/origin/main",
+        "heads/main",
+        "HEAD",
+        "origin/HEAD",
+        "origin",
+    ] {
+        app.run(&["preflight", "--base", spelling]).code(2).says("default branch");
+    }
+    for (base, why) in [("v1", "tag"), (old.as_str(), "commit"), ("orphan", "no history"), ("nowhere", "no branch")] {
+        app.run(&["preflight", "--base", base]).code(2).says(why);
+    }
+    app.json(&["preflight", "--base", "origin/base"]);
+    app.json(&["preflight", "--base", "main", "--mode", "readonly"]);
+    app.run(&["preflight", "--base", "base", "--fork-point", &old]).code(2).says("stale base");
+
+    app.git(&["push", "-qf", "origin", &format!("{old}:refs/heads/base")]);
+    in_run(&app).run(&["start", "A"]).code(2).says("stale base");
+    assert_eq!(app.json(&["show", "A"])["availability"], "none");
+}
+
+#[test]
+fn run_status_flags_a_record_that_git_contradicts() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A", "B"], &json!({"requireRun": true}));
+    app.run(&["start", "A"]).code(2).says("requires a run");
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    let stages = app.json(&["run", "status"])["stages"].clone();
+    assert_eq!(
+        (&stages[0]["stage"], &stages[0]["contradiction"], &stages[1]["stage"]),
+        (&json!("merged"), &Value::Null, &json!("ready"))
+    );
+    app.git(&["push", "-qf", "origin", "main:integration/spring"]);
+    app.run(&["run", "status"]).code(0).says("the record says merged, but integration/spring lacks");
+}
