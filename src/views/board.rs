@@ -138,11 +138,20 @@ fn trouble<'a>(snapshot: &Snapshot, observed: &'a Observed) -> Option<Attention<
     }
 }
 
+/// A task that waits for something that no worker will ever finish.
 fn stranded(plan: &Plan, task: TaskIx) -> Option<Attention<'_>> {
     let starts = plan.open_starts(task).filter(|_| plan.status(task).is_none());
     let completes = plan.open_completes(task).filter(|_| matches!(plan.status(task), None | Some(Status::Delivered)));
-    let closed = starts.chain(completes).find(|edge| plan.status(edge.task) == Some(Status::Superseded))?;
     let id = plan.graph[task].id.as_str();
-    let reason = format!("waits for {}, which is superseded", plan.graph[closed.task].id);
-    Some(Attention { id, reason, command: format!("git delivery graph {id}") })
+    let is_expected = !plan.graph[task].accepted && !plan.graph[task].out_of_scope;
+    starts.chain(completes).filter(|_| is_expected).find_map(|edge| {
+        let other = &plan.graph[edge.task];
+        let (why, command) = match plan.status(edge.task) {
+            Some(Status::Superseded) => ("superseded", format!("graph {id}")),
+            None if other.accepted => ("accepted but not in the ledger", format!("ledger record {} --status inherited", other.id)),
+            None if other.out_of_scope => ("out of scope", format!("graph {id}")),
+            _ => return None,
+        };
+        Some(Attention { id, reason: format!("waits for {}, which is {why}", other.id), command: format!("git delivery {command}") })
+    })
 }

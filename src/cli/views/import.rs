@@ -11,6 +11,7 @@ use crate::cli::out::{BOLD, Out};
 use crate::cli::{Context, Run};
 use crate::flow::edit::{Destination, Edited};
 use crate::import::{self, Format, Outcome, Source};
+use crate::plan::ledger;
 use crate::process;
 
 #[derive(Args)]
@@ -62,6 +63,8 @@ impl Run for Import {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let (format, source) = self.read()?;
+// The process is about to end, and freeing a large source piece by piece is slow.
+let source = std::mem::ManuallyDrop::new(source);
         let destination =
             if self.dry_run { Destination::DryRun { push: self.push.push } } else { self.push.destination() };
         let edited = session.import(&source, destination)?;
@@ -73,7 +76,10 @@ impl Run for Import {
             if self.dry_run {
                 out.line("This was a dry run: nothing was written.");
             } else {
-                crate::cli::plan::describe_edit(out, &edited);
+                let (records, mut files): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| file.starts_with(ledger::DIR));
+files.extend((!records.is_empty()).then(|| format!("{}/", ledger::DIR)));
+let files = if files.is_empty() { files } else { vec![files.join(" with ")] };
+crate::cli::plan::describe_edit(out, &Edited { value: (), files, commit: *commit });
             }
         })
     }

@@ -46,32 +46,40 @@ pub fn read(root: &Path) -> Result<Source> {
     let mut source = Source { origin: "backlog.md".to_owned(), ..Source::default() };
     let mut spellings: HashMap<String, String> = HashMap::new();
     for (name, folder) in FOLDERS {
-        for path in files::list(&root.join(name))? {
-            let file = path.display().to_string();
-            let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
-            let bytes = if is_markdown && path.is_file() { files::read(&path)? } else { None };
-            let text = bytes.as_deref().ok_or_else(|| "not a Markdown file".to_owned()).and_then(text::decode);
-            match text.and_then(|text| config.task(&file, text, folder, &mut source.notes)) {
-                Ok(mut item) => {
-                    let identity = config.identity(&item.id);
-                    if folder == Folder::Archive && spellings.contains_key(&identity) {
-                        source.notes.push(
-                            item.note(format_args!("archived, and its ID is in use; renamed to {}-archived", item.id)),
-                        );
-                        item.id.push_str("-archived");
-                    } else {
-                        item.id = spellings.entry(identity).or_insert(item.id).clone();
-                    }
-                    source.items.push(item);
+        // Opening thousands of small files is most of the time, so a few threads share them.
+        let (paths, config) = (files::list(&root.join(name))?, &config);
+        let parts: Vec<Result<Source>> = std::thread::scope(|scope| {
+            let shares = paths.chunks(paths.len().div_ceil(4).max(100));
+            let readers: Vec<_> = shares.map(|paths| scope.spawn(move || config.tasks(paths, folder))).collect();
+            readers.into_iter().map(|reader| reader.join().expect("a reader does not panic")).collect()
+        });
+        for part in parts {
+            let Source { items, notes, .. } = part?;
+            source.notes.extend(notes);
+            for mut item in items {
+                let identity = config.identity(&item.id);
+                if folder == Folder::Archive && spellings.contains_key(&identity) {
+                    source.notes.push(item.note(format_args!("archived, and its ID is in use; renamed to {}-archived", item.id)));
+                    item.id.push_str("-archived");
+                } else {
+                    item.id = spellings.entry(identity).or_insert(item.id).clone();
                 }
-                Err(reason) => source.notes.push(Problem::new(file, None, format!("skipped: {reason}"))),
+                source.items.push(item);
             }
         }
     }
-    for name in source.items.iter_mut().flat_map(|item| item.start.iter_mut().chain(&mut item.parents)) {
-        if let Some(spelling) = spellings.get(&config.identity(name)) {
+    // Changing a project's prefix leaves `task-1` in its links. Backlog.md then counts the dependency as unmet, so it is
+    // followed only where that lets nothing start.
+    let respell = |name: &mut String, is_harmless: bool| {
+        let identity = config.identity(name);
+        let renamed = || spellings.get(&config.identity(identity.strip_prefix("TASK-").filter(|_| is_harmless)?));
+        if let Some(spelling) = spellings.get(&identity).or_else(renamed) {
             name.clone_from(spelling);
         }
+    };
+    for item in &mut source.items {
+        item.start.iter_mut().for_each(|name| respell(name, item.state.is_closed()));
+        item.parents.iter_mut().for_each(|name| respell(name, true));
     }
     Ok(source)
 }
@@ -112,6 +120,21 @@ impl Config {
     /// What two spellings of one ID have in common: leading zeros mean nothing.
     fn identity(&self, id: &str) -> String {
         self.spelling(id).split_inclusive(['-', '.']).map(|part| part.trim_start_matches('0')).collect()
+    }
+
+    fn tasks(&self, paths: &[PathBuf], folder: Folder) -> Result<Source> {
+        let mut part = Source::default();
+        for path in paths {
+            let file = path.display().to_string();
+            let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+            let bytes = if is_markdown && path.is_file() { files::read(path)? } else { None };
+            let text = bytes.as_deref().ok_or_else(|| "not a Markdown file".to_owned()).and_then(text::decode);
+            match text.and_then(|text| self.task(&file, text, folder, &mut part.notes)) {
+                Ok(item) => part.items.push(item),
+                Err(reason) => part.notes.push(Problem::new(file, None, format!("skipped: {reason}"))),
+            }
+        }
+        Ok(part)
     }
 
     fn task(&self, file: &str, text: &str, folder: Folder, notes: &mut Vec<Problem>) -> Result<Item, String> {

@@ -81,9 +81,14 @@ fn read_file(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(For
         Error::usage(format!("{file} does not exist")).hint("see what can be imported with `git delivery help import`")
     })?;
     let text = text::decode(&bytes).map_err(|reason| unreadable(&file, None, reason))?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let text: &str = &if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
+let name = path.file_name().unwrap_or_default().to_string_lossy();
     let format = format.unwrap_or_else(|| guess(&name.to_lowercase(), text));
-    let (origin, source) = match format {
+    if text.trim_start().starts_with('[') && !matches!(format, Format::Csv | Format::Checklist) {
+// Listings such as `bd list --json` can leave dependencies out.
+return Err(unreadable(&file, None, "a JSON list, which no supported tool keeps its plan in").hint("import the tool's own file, or what `bd export` writes"));
+}
+let (origin, source) = match format {
         Format::Beads => (format.as_str(), beads::read(&file, text, now)?),
         Format::TaskMaster => (format.as_str(), task_master::read(&file, text)?),
         Format::Checklist => (&*name, checklist::read(&file, text)),

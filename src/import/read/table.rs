@@ -24,7 +24,7 @@ fn line(record: &StringRecord) -> Option<usize> {
 }
 
 pub fn read_csv(file: &str, text: &str) -> Result<Source> {
-    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+    
     // The header is the row, under whichever separator, that names a title and the most other known columns.
     let candidates = b",;\t|".iter().flat_map(|&separator| {
         records(text, separator).take(MAX_PREAMBLE).enumerate().filter_map(move |(at, record)| {

@@ -24,23 +24,48 @@ function byLevel(tasks) {
   return [...groupBy(tasks, task => task.level)].sort((a, b) => a[0] - b[0]).map(([, column]) => column);
 }
 
-// Each column is ordered by where its prerequisites stand, which untangles most edges.
-function layOutBoxes(tasks, room) {
-  const columns = byLevel(tasks);
-  const gap = 40, pitch = 54;
+// An edge that skips columns gets a slot in each, so that it runs between the boxes and not behind them.
+// Sweeps then move every slot towards its neighbours, which untangles most edges.
+function layOutBoxes(tasks, room, pairs) {
+  const slot = (id, column, height) => ({ id, column, height, y: 0, before: [], after: [] });
+  const columns = byLevel(tasks).map((column, at) => column.map(task => slot(task.id, at, 54)));
+  const slots = new Map(columns.flat().map(own => [own.id, own]));
+  const chains = new Map();
+  for (const pair of pairs.filter(pair => pair.every(id => slots.has(id)))) {
+    const [first, last] = pair.map(id => slots.get(id)).sort((a, b) => a.column - b.column);
+    const chain = [first];
+    for (let at = first.column + 1; at < last.column; at++) {
+      const id = `${first.id} ${at}`;
+      if (!slots.has(id)) columns[at].push(slots.set(id, slot(id, at, 12)).get(id));
+      chain.push(slots.get(id));
+    }
+    chain.push(last);
+    chain.slice(1).forEach((next, at) => {
+      next.before.push(chain[at]);
+      chain[at].after.push(next);
+    });
+    chains.set(pair.join(), chain);
+  }
+  const heightOf = column => column.reduce((sum, own) => sum + own.height, 0);
+  const height = Math.max(...columns.map(heightOf));
+  for (let sweep = 0; sweep < 7; sweep++) {
+    for (const column of sweep % 2 ? [...columns].reverse() : columns) {
+      const pull = own => {
+        const others = sweep % 2 ? own.after : own.before;
+        return others.length ? others.reduce((sum, other) => sum + other.y, 0) / others.length : own.y;
+      };
+      let top = (height - heightOf(column)) / 2;
+      for (const own of column.sort((a, b) => pull(a) - pull(b))) {
+        own.y = top + own.height / 2;
+        top += own.height;
+      }
+    }
+  }
+  const gap = 52;
   const box = Math.max(132, Math.min(210, (room - 8 + gap) / columns.length - gap));
-  const height = Math.max(...columns.map(column => column.length)) * pitch;
-  const places = new Map();
-  columns.forEach((column, at) => {
-    const pull = task => {
-      const before = [...task.start, ...task.complete].filter(id => places.has(id));
-      return before.length ? before.reduce((sum, id) => sum + places.get(id).y, 0) / before.length : height;
-    };
-    const top = (height - (column.length - 1) * pitch) / 2;
-    column.sort((a, b) => pull(a) - pull(b));
-    column.forEach((task, row) => places.set(task.id, { x: 4 + box / 2 + at * (box + gap), y: top + row * pitch }));
-  });
-  return { places, reach: box / 2, width: columns.length * (box + gap) - gap + 8, height, backdrop: [] };
+  for (const own of slots.values()) own.x = 4 + box / 2 + own.column * (box + gap);
+  const width = columns.length * (box + gap) - gap + 8;
+  return { places: slots, route: pair => chains.get(pair.join()), reach: box / 2, width, height, backdrop: [] };
 }
 
 function layOutDots(tasks, room) {
@@ -69,7 +94,7 @@ function layOutDots(tasks, room) {
     }
     top += height;
   });
-  return { places, reach: 0, width, height: top, backdrop };
+  return { places, route: pair => pair.map(id => places.get(id)), reach: 0, width, height: top, backdrop };
 }
 
 // A wide character takes the room of two.
@@ -91,23 +116,27 @@ function drawGraph(tasks, criticalPath, room) {
     ? [...tasks].sort((a, b) => urgency(a) - urgency(b) || a.level - b.level).slice(0, MAX_DOTS)
     : tasks;
   const asBoxes = shown.length <= MAX_BOXES;
-  const { places, reach, width, height, backdrop } = (asBoxes ? layOutBoxes : layOutDots)(shown, room);
+  const edges = [
+    ...["start", "complete"].flatMap(kind => shown.flatMap(task => task[kind].map(other => ({ kind, pair: [other, task.id] })))),
+    ...criticalPath.slice(1).map((id, at) => ({ kind: "critical", pair: [criticalPath[at], id] })),
+  ];
+  const { places, route, reach, width, height, backdrop } = (asBoxes ? layOutBoxes : layOutDots)(shown, room, edges.map(edge => edge.pair));
   const picture = shape("svg", { class: asBoxes ? "boxes" : "map", width, height, role: "group" }, ...backdrop);
 
   const edgesAt = new Map(shown.map(task => [task.id, []]));
-  const connect = (from, to, kind) => {
-    if (!places.has(from) || !places.has(to)) return;
-    const [a, b] = [places.get(from), places.get(to)].sort((one, other) => one.x - other.x);
-    const [left, right] = [a.x + reach, b.x - (a.x === b.x ? -reach : reach)];
-    const bend = (left + right) / 2 + (a.x === b.x ? 24 : 0);
-    const edge = shape("path", { class: `edge ${kind}`, d: `M${left} ${a.y}C${bend} ${a.y} ${bend} ${b.y} ${right} ${b.y}` });
+  for (const { kind, pair } of edges.filter(edge => edge.pair.every(id => places.has(id)))) {
+    const stops = route(pair);
+    const curve = (to, at) => {
+      // Within one column, an edge leaves and arrives on the right.
+      const from = stops[at], isLoop = from.x === to.x;
+      const [left, right] = [from.x + reach, to.x + (isLoop ? reach : -reach)];
+      const bend = (left + right) / 2 + (isLoop ? 24 : 0);
+      return `${at ? "L" : "M"}${left} ${from.y}C${bend} ${from.y} ${bend} ${to.y} ${right} ${to.y}`;
+    };
+    const edge = shape("path", { class: `edge ${kind}`, d: stops.slice(1).map(curve).join("") });
     picture.append(edge);
-    for (const end of [from, to]) edgesAt.get(end).push(edge);
-  };
-  for (const kind of ["start", "complete"]) {
-    for (const task of shown) task[kind].forEach(other => connect(other, task.id, kind));
+    for (const end of pair) edgesAt.get(end).push(edge);
   }
-  criticalPath.slice(1).forEach((id, at) => connect(criticalPath[at], id, "critical"));
 
   for (const task of shown) {
     const { x, y } = places.get(task.id);

@@ -23,7 +23,8 @@ const countOf = status => byStatus.get(status)?.length ?? 0;
 // As of the moment the page was written: a lease may have been renewed since.
 function timeLeft({ secondsLeft }) {
   const minutes = Math.floor(Math.abs(secondsLeft) / 60), hours = Math.floor(minutes / 60);
-  const length = hours >= 48 ? `${Math.floor(hours / 24)} d` : hours ? `${hours} h ${minutes % 60} min` : `${minutes} min`;
+  const parts = hours >= 48 ? [[Math.floor(hours / 24), "d"]] : [[hours, "h"], [minutes % 60, "min"]];
+  const length = parts.filter(([amount]) => amount).flat().join(" ") || "under 1 min";
   return `${length} ${secondsLeft < 0 ? "over" : "left"}`;
 }
 

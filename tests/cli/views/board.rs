@@ -6,7 +6,7 @@ use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use super::{busy, strings};
-use crate::support::World;
+use crate::support::{Transport, World, graph};
 
 #[test]
 fn the_board_has_columns_holders_and_what_needs_attention() {
@@ -64,4 +64,17 @@ fn the_page_replaces_only_an_earlier_page() {
     assert!(!app.read("board.html").contains("<img"));
     app.run(&["board", "--html", "README.md"]).code(2);
     assert_eq!(app.read("README.md"), "A project.\n");
+}
+
+#[test]
+fn waiting_for_what_nobody_will_finish_needs_attention() {
+    let world = World::new();
+    let mut plan = graph(&["A", "B:A", "C", "D:C"]);
+    plan["tasks"][0]["baseline"] = json!({"state": "accepted"});
+    let app = world.project(Transport::Embedded, &plan);
+    app.write("ledger/tasks/c.md", "---\ntask: C\nstatus: superseded\n---\n").publish("Drop C");
+    let attention = app.json(&["board"])["needsAttention"].take();
+    assert_eq!(strings(&attention, "id"), ["B", "D"]);
+    app.git(&strings(&attention, "command")[0].split(' ').skip(1).collect::<Vec<_>>());
+    assert_eq!(super::ready(&app), ["B"]);
 }

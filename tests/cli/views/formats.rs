@@ -81,8 +81,9 @@ fn backlog_md_follows_its_config_and_its_folders() {
         ("tasks/e", "web-5", "Neu", "dependencies: [web-6]"),
         ("archive/tasks/f", "web-6", "Neu", ""),
         ("archive/tasks/g", "web-3", "Neu", ""),
-        ("drafts/h", "draft-1", "Neu", ""),
-        ("tasks/i", "web-3.1", "Neu", "parent_task_id: web-3\ndependencies: [WEB-4]"),
+        ("tasks/j", "web-7", "Neu", "dependencies: [task-1]"),
+("drafts/h", "draft-1", "Neu", ""),
+        ("tasks/i", "web-3.1", "Neu", "parent_task_id: task-3\ndependencies: [WEB-4]"),
     ] {
         let text = format!("\u{feff}---\nid: {id}\ntitle: Task {file}\nstatus: {status}\n{more}\n---\n{body}");
         app.write(&format!("backlog/{file}.md"), text.replace('\n', "\r\n"));
@@ -117,7 +118,7 @@ fn a_checklist_nests_and_keeps_its_ids_when_lines_move() {
     let report = import(
         &app,
         "plan.md",
-        &list.replace("## Server\n", "## Server\n* [ ] Come first\n").replace("  - [", "\t- ["),
+        &list.replace("## Server\n", "## Server\n* [ ] Come first\n").replace("  - [", "\t- [").replace('\n', "\r"),
     );
     assert_eq!((&report["added"], &report["updated"]), (&json!(["come-first"]), &json!([])));
 }
@@ -170,7 +171,8 @@ fn a_file_that_could_be_misread_is_refused_with_its_cause() {
         ("a.csv", b"\xff\xfei\0d\0", "save it as UTF-8"),
         ("a.jsonl", b"{\"id\": \"a\"}\n<<<<<<< HEAD\n", "a.jsonl:2: an unresolved merge conflict"),
         ("a.json", b"{\n\"tasks\": [,]}", "a.json:2: not valid JSON"),
-        ("a.md", b"- no box\n", "no tasks"),
+        ("a.json", b"[{\"id\": \"a\"}]", "a JSON list"),
+("a.md", b"- no box\n", "no tasks"),
     ] {
         app.write(name, content).run(&["import", name]).code(1).says(cause);
     }

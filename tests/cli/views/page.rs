@@ -18,7 +18,7 @@ fn the_page_shows_the_plan_and_keeps_titles_and_notes_as_text() {
     let page = open(&busy(&world));
     assert_eq!(page.texts("#progress"), ["12%1 of 8 tasks done"]);
     assert_eq!(page.texts(".column[data-status=ready] .id"), ["D", "E", "G"]);
-    assert_eq!(page.texts("#holders li")[0], "Bworker-15 h 0 min left");
+    assert_eq!(page.texts("#holders li")[0], "Bworker-15 h left");
     assert_eq!(page.texts("#attention .id"), ["G", "H"]);
     assert_eq!(
         (page.texts(".node.critical .id"), page.texts(".edge.critical").len()),
