@@ -15,15 +15,20 @@ const GROWTH: f64 = 1.5;
 const CLAIMS: usize = 200;
 
 pub fn run(bench: &mut Bench) {
-    let small = measure(bench, 10_000, 5);
-    let large = measure(bench, 100_000, 1);
+    let small = measure(10_000, 7);
+    bench.table(&format!(
+        "Views: 10,000 tasks with 2 KB of prose, 30% finished, {CLAIMS} claims, against a cold `check`"
+    ));
+    small.iter().for_each(|&(name, time, check)| bench.row(name, TARGET, time, check));
+    let large = measure(100_000, 1);
     bench.table("Views: 100,000 tasks, against ten times the time at 10,000");
-    for ((name, small), (_, large)) in small.into_iter().zip(large) {
+    for ((name, small, _), (_, large, _)) in small.into_iter().zip(large) {
         bench.row(name, GROWTH, large, small * 10);
     }
 }
 
-fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str, Duration)> {
+/// Each command's time, and that of `check` beside it.
+fn measure(tasks: usize, rounds: usize) -> Vec<(&'static str, Duration, Duration)> {
     let world = World::new();
     let empty = json!({"schemaVersion": 1, "tasks": []});
     let (app, fresh) = (world.project(Transport::Embedded, &empty), world.repo("fresh"));
@@ -51,9 +56,7 @@ fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str,
         ("`board`", "board"),
         ("`board --html`", "board --html ../board.html"),
     ];
-    bench.table(&format!(
-        "Views: {tasks} tasks with 2 KB of prose, 30% finished, {CLAIMS} claims, against a cold `check`"
-    ));
+
     let row = |(name, args): (&'static str, &str)| {
         let round = |round: usize| {
             // Moved aside and not deleted, which would slow the next files that the file system creates.
@@ -66,9 +69,7 @@ fn measure(bench: &mut Bench, tasks: usize, rounds: usize) -> Vec<(&'static str,
             (time(if name.ends_with("first time") { &fresh } else { &app }, args), check)
         };
         let (ours, checks): (Vec<_>, Vec<_>) = (0..rounds).map(round).unzip();
-        let ours = median(ours);
-        bench.row(name, TARGET, ours, median(checks));
-        (name, ours)
+        (name, median(ours), median(checks))
     };
     commands.into_iter().map(row).collect()
 }

@@ -9,7 +9,7 @@ use crate::base::Problem;
 /// Everything read from one tool, file or forge.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
-    /// Stored with each task, so that a repeat finds it again: `beads`, `plan.csv`.
+    /// Stored with each task, so that a repeat finds it again: `.beads/issues.jsonl`, `plan.csv`.
     pub origin: String,
     pub items: Vec<Item>,
     /// What the reader had to skip or could not understand.

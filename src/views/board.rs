@@ -148,10 +148,16 @@ fn stranded(plan: &Plan, task: TaskIx) -> Option<Attention<'_>> {
         let other = &plan.graph[edge.task];
         let (why, command) = match plan.status(edge.task) {
             Some(Status::Superseded) => ("superseded", format!("graph {id}")),
-            None if other.accepted => ("accepted but not in the ledger", format!("ledger record {} --status inherited", other.id)),
+            None if other.accepted => {
+                ("accepted but not in the ledger", format!("ledger record {} --status inherited", other.id))
+            }
             None if other.out_of_scope => ("out of scope", format!("graph {id}")),
             _ => return None,
         };
-        Some(Attention { id, reason: format!("waits for {}, which is {why}", other.id), command: format!("git delivery {command}") })
+        Some(Attention {
+            id,
+            reason: format!("waits for {}, which is {why}", other.id),
+            command: format!("git delivery {command}"),
+        })
     })
 }

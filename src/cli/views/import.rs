@@ -9,6 +9,7 @@ use crate::base::{Oid, Result, text};
 use crate::cli::flags::PushFlag;
 use crate::cli::out::{BOLD, Out};
 use crate::cli::{Context, Run};
+use crate::flow::Session;
 use crate::flow::edit::{Destination, Edited};
 use crate::import::{self, Format, Outcome, Source};
 use crate::plan::ledger;
@@ -54,17 +55,18 @@ struct Report<'a> {
 
 impl Import {
     /// The name of the format, and what was read.
-    fn read(&self) -> Result<(&'static str, Source)> {
-        import::read(&self.path, self.format, process::now()).map(|(format, source)| (format.as_str(), source))
+    fn read(&self, session: &Session) -> Result<(&'static str, Source)> {
+        import::read(&self.path, self.format, session.settings().plan.workdir(), process::now())
+            .map(|(format, source)| (format.as_str(), source))
     }
 }
 
 impl Run for Import {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
-        let (format, source) = self.read()?;
-// The process is about to end, and freeing a large source piece by piece is slow.
-let source = std::mem::ManuallyDrop::new(source);
+        let (format, source) = self.read(&session)?;
+        // The process is about to end, and freeing a large source piece by piece is slow.
+        let source = std::mem::ManuallyDrop::new(source);
         let destination =
             if self.dry_run { Destination::DryRun { push: self.push.push } } else { self.push.destination() };
         let edited = session.import(&source, destination)?;
@@ -76,10 +78,11 @@ let source = std::mem::ManuallyDrop::new(source);
             if self.dry_run {
                 out.line("This was a dry run: nothing was written.");
             } else {
-                let (records, mut files): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| file.starts_with(ledger::DIR));
-files.extend((!records.is_empty()).then(|| format!("{}/", ledger::DIR)));
-let files = if files.is_empty() { files } else { vec![files.join(" with ")] };
-crate::cli::plan::describe_edit(out, &Edited { value: (), files, commit: *commit });
+                let (records, mut files): (Vec<_>, Vec<_>) =
+                    files.iter().cloned().partition(|file| file.starts_with(ledger::DIR));
+                files.extend((!records.is_empty()).then(|| format!("{}/", ledger::DIR)));
+                let files = if files.is_empty() { files } else { vec![files.join(" with ")] };
+                crate::cli::plan::describe_edit(out, &Edited { value: (), files, commit: *commit });
             }
         })
     }

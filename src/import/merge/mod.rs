@@ -60,7 +60,7 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
     notes.clone_from(&source.notes);
     let names = Names::assign(&document.root, source, notes);
     let links = Links::resolve(document.tasks(), source, &names, known, notes);
-    let needed = needed_by_complete_tasks(document.tasks(), known);
+    let needed = needed_by_complete_tasks(document.tasks(), &names, known);
     let first = |list: &str| declared(&document.root, list)[0].into();
     let defaults: [(&str, Value); 4] =
         [("priority", 2.into()), ("size", "M".into()), ("lane", first("lanes")), ("repo", first("repositories"))];
@@ -81,7 +81,7 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
             let is_default = defaults.iter().any(|(field, default)| field == name && default == value);
             is_new || !is_default || task.contains_key(name) || mark.gave_field(name)
         });
-        let may_revise = mark.was_closed() && !needed.contains(&Key::of(id));
+        let may_revise = mark.was_closed() && !needed.contains(&node);
         let is_closed = item.state.is_closed() || (may_revise && !known.may_reopen);
         merged.record(item, id, &source.origin, known, may_revise);
         match mark.apply(task, wanted, &source.origin, &names.identities[at], is_closed) {
@@ -159,10 +159,21 @@ fn place(root: &mut Value, wanted: &mut Map<String, Value>, item: &Item, notes: 
 }
 
 /// The tasks that must stay finished for a `complete` record to be true.
-fn needed_by_complete_tasks(tasks: &[Value], known: &Known<'_>) -> HashSet<Key> {
-    let is_complete = |task: &&Value| (known.ledger)(&Key::of(id_of(task))) == Some(Status::Complete);
-    let edges = tasks.iter().filter(is_complete).filter_map(|task| task["complete"].as_array()).flatten();
-    edges.map(|edge| Key::of(entry_text(edge))).collect()
+fn needed_by_complete_tasks(tasks: &[Value], names: &Names<'_>, known: &Known<'_>) -> HashSet<usize> {
+    let recorded = |node: usize| (known.ledger)(&Key::of(&names.ids[node]));
+    let edges = |node: usize, list: &str| {
+        tasks[node][list].as_array().into_iter().flatten().filter_map(|edge| names.existing(entry_text(edge)))
+    };
+    let complete = (0..tasks.len()).filter(|&node| recorded(node) == Some(Status::Complete));
+    let (mut open, mut needed): (Vec<usize>, _) =
+        (complete.flat_map(|node| edges(node, "complete")).collect(), HashSet::new());
+    while let Some(node) = open.pop() {
+        // With no record of its own it is a group, complete by way of its edges.
+        if needed.insert(node) && recorded(node).is_none() {
+            open.extend(edges(node, "start").chain(edges(node, "complete")));
+        }
+    }
+    needed
 }
 
 fn id_of(task: &Value) -> &str {

@@ -125,7 +125,16 @@ fn kindred_origins<'a>(
             *shared_titles += usize::from(task["title"].as_str().map(text::fold) == Some(text::fold(&item.title)));
         }
     }
-    let kin = votes.into_iter().filter(|(_, (ids, titles))| titles * 3 >= *ids).map(|(origin, _)| origin);
+    // IDs made from titles agree by chance, so an imported plan must be shared in good part.
+    let mut sizes: HashMap<&str, usize> = HashMap::new();
+    tasks.iter().filter_map(origin).for_each(|origin| *sizes.entry(origin).or_default() += 1);
+    let compared = |origin: Option<&str>, shared_ids: usize| {
+        origin.map_or(shared_ids, |origin| sizes[origin].min(source.items.len()))
+    };
+    let kin = votes
+        .into_iter()
+        .filter(|&(origin, (ids, titles))| titles * 3 >= compared(origin, ids))
+        .map(|(origin, _)| origin);
     kin.chain([Some(source.origin.as_str())]).collect()
 }
 

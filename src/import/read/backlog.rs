@@ -38,12 +38,12 @@ pub fn locate(folder: &Path) -> Option<PathBuf> {
         files::canonical(folder).file_name().is_some_and(|name| name == "backlog" || name == ".backlog");
     let is_backlog =
         (is_called_backlog || has("config.yml") || has("config.yaml")) && FOLDERS.iter().any(|(name, _)| has(name));
-    named().or_else(|| is_backlog.then(|| folder.to_owned()))
+    named().filter(|named| named.is_dir()).or_else(|| is_backlog.then(|| folder.to_owned()))
 }
 
 pub fn read(root: &Path) -> Result<Source> {
     let config = Config::read(root)?;
-    let mut source = Source { origin: "backlog.md".to_owned(), ..Source::default() };
+    let mut source = Source::default();
     let mut spellings: HashMap<String, String> = HashMap::new();
     for (name, folder) in FOLDERS {
         // Opening thousands of small files is most of the time, so a few threads share them.
@@ -59,7 +59,9 @@ pub fn read(root: &Path) -> Result<Source> {
             for mut item in items {
                 let identity = config.identity(&item.id);
                 if folder == Folder::Archive && spellings.contains_key(&identity) {
-                    source.notes.push(item.note(format_args!("archived, and its ID is in use; renamed to {}-archived", item.id)));
+                    source.notes.push(
+                        item.note(format_args!("archived, and its ID is in use; renamed to {}-archived", item.id)),
+                    );
                     item.id.push_str("-archived");
                 } else {
                     item.id = spellings.entry(identity).or_insert(item.id).clone();

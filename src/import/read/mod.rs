@@ -8,12 +8,12 @@ mod table;
 mod task_master;
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Source;
-use crate::base::{Error, Result, Timestamp, fingerprint, json, text};
+use crate::base::{Error, Problem, Result, Timestamp, fingerprint, json, text};
 use crate::plan::graph::{MAX_BYTES, MAX_TASKS};
 use crate::process::files;
 use crate::words;
@@ -35,9 +35,16 @@ const USUAL_PLACES: [(Format, &[&str]); 3] = [
     (Format::Backlog, &["backlog", ".backlog"]),
 ];
 
-/// Reads the file or folder at `path`. `now` decides what is still deferred.
-pub fn read(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(Format, Source)> {
-    let (format, source) = if path.is_dir() { read_folder(path, format, now) } else { read_file(path, format, now) }?;
+/// Reads the file or folder at `path` for the project in `workdir`. `now` decides what is still deferred.
+pub fn read(path: &Path, format: Option<Format>, workdir: Option<&Path>, now: Timestamp) -> Result<(Format, Source)> {
+    let (path, format) = if path.is_dir() { search(path, format)? } else { (path.to_owned(), format) };
+    let (format, mut source) =
+        if path.is_dir() { (Format::Backlog, backlog::read(&path)?) } else { read_file(&path, format, now)? };
+    // A project can hold several files of one name. A path outside it means nothing in another clone.
+    let real = files::canonical(&path);
+    let inside = workdir.and_then(|workdir| real.strip_prefix(files::canonical(workdir)).ok());
+    let origin = inside.filter(|inside| !inside.as_os_str().is_empty()).map(Path::as_os_str).or(real.file_name());
+    source.origin = origin.unwrap_or_default().to_string_lossy().replace('\\', "/");
     if source.items.is_empty() && source.deleted.is_empty() {
         let error = Error::usage(format!("{} has no tasks when read as {format}", path.display()));
         return Err(error.problems(source.notes).hint("see the formats with `git delivery help import`"));
@@ -48,7 +55,8 @@ pub fn read(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(Form
     Ok((format, source))
 }
 
-fn read_folder(folder: &Path, format: Option<Format>, now: Timestamp) -> Result<(Format, Source)> {
+/// The one plan in `folder`.
+fn search(folder: &Path, format: Option<Format>) -> Result<(PathBuf, Option<Format>)> {
     let backlog = backlog::locate(folder);
     let found = USUAL_PLACES.iter().filter(|(known, _)| format.is_none_or(|format| format == *known));
     let found = found.filter_map(|(format, places)| {
@@ -60,8 +68,7 @@ fn read_folder(folder: &Path, format: Option<Format>, now: Timestamp) -> Result<
         Some((*format, path?))
     });
     match &found.collect::<Vec<_>>()[..] {
-        [(Format::Backlog, path)] => Ok((Format::Backlog, backlog::read(path)?)),
-        [(format, path)] => read_file(path, Some(*format), now),
+        [(format, path)] => Ok((path.clone(), Some(*format))),
         [] => Err(Error::usage(format!("{} holds no Beads, Task Master or Backlog.md plan", folder.display()))
             .hint("name the file itself: `git delivery import FILE`")),
         several => {
@@ -81,24 +88,26 @@ fn read_file(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(For
         Error::usage(format!("{file} does not exist")).hint("see what can be imported with `git delivery help import`")
     })?;
     let text = text::decode(&bytes).map_err(|reason| unreadable(&file, None, reason))?;
-    let text: &str = &if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
-let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let text: &str =
+        &if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let format = format.unwrap_or_else(|| guess(&name.to_lowercase(), text));
     if text.trim_start().starts_with('[') && !matches!(format, Format::Csv | Format::Checklist) {
-// Listings such as `bd list --json` can leave dependencies out.
-return Err(unreadable(&file, None, "a JSON list, which no supported tool keeps its plan in").hint("import the tool's own file, or what `bd export` writes"));
-}
-let (origin, source) = match format {
-        Format::Beads => (format.as_str(), beads::read(&file, text, now)?),
-        Format::TaskMaster => (format.as_str(), task_master::read(&file, text)?),
-        Format::Checklist => (&*name, checklist::read(&file, text)),
-        Format::Csv => (&*name, table::read_csv(&file, text)?),
-        Format::Export => (&*name, table::read_json_lines(&file, text)?),
+        // Listings such as `bd list --json` can leave dependencies out.
+        return Err(unreadable(&file, None, "a JSON list, which no supported tool keeps its plan in")
+            .hint("import the tool's own file, or what `bd export` writes"));
+    }
+    let source = match format {
+        Format::Beads => beads::read(&file, text, now)?,
+        Format::TaskMaster => task_master::read(&file, text)?,
+        Format::Checklist => checklist::read(&file, text),
+        Format::Csv => table::read_csv(&file, text)?,
+        Format::Export => table::read_json_lines(&file, text)?,
         Format::Backlog => {
             return Err(Error::usage("Backlog.md keeps a folder, not a file").hint("run `git delivery import backlog`"));
         }
     };
-    Ok((format, Source { origin: origin.to_owned(), ..source }))
+    Ok((format, source))
 }
 
 fn guess(name: &str, text: &str) -> Format {
@@ -118,7 +127,7 @@ fn guess(name: &str, text: &str) -> Format {
 }
 
 fn unreadable(file: &str, line: Option<usize>, reason: impl Into<String>) -> Error {
-    Error::usage(crate::base::Problem::new(file, line, reason).to_string())
+    Error::usage(Problem::new(file, line, reason).to_string())
         .hint("nothing was imported; mend the file and run `git delivery import` again")
 }
 

@@ -24,7 +24,6 @@ fn line(record: &StringRecord) -> Option<usize> {
 }
 
 pub fn read_csv(file: &str, text: &str) -> Result<Source> {
-    
     // The header is the row, under whichever separator, that names a title and the most other known columns.
     let candidates = b",;\t|".iter().flat_map(|&separator| {
         records(text, separator).take(MAX_PREAMBLE).enumerate().filter_map(move |(at, record)| {

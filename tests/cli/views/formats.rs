@@ -82,7 +82,7 @@ fn backlog_md_follows_its_config_and_its_folders() {
         ("archive/tasks/f", "web-6", "Neu", ""),
         ("archive/tasks/g", "web-3", "Neu", ""),
         ("tasks/j", "web-7", "Neu", "dependencies: [task-1]"),
-("drafts/h", "draft-1", "Neu", ""),
+        ("drafts/h", "draft-1", "Neu", ""),
         ("tasks/i", "web-3.1", "Neu", "parent_task_id: task-3\ndependencies: [WEB-4]"),
     ] {
         let text = format!("\u{feff}---\nid: {id}\ntitle: Task {file}\nstatus: {status}\n{more}\n---\n{body}");
@@ -172,7 +172,7 @@ fn a_file_that_could_be_misread_is_refused_with_its_cause() {
         ("a.jsonl", b"{\"id\": \"a\"}\n<<<<<<< HEAD\n", "a.jsonl:2: an unresolved merge conflict"),
         ("a.json", b"{\n\"tasks\": [,]}", "a.json:2: not valid JSON"),
         ("a.json", b"[{\"id\": \"a\"}]", "a JSON list"),
-("a.md", b"- no box\n", "no tasks"),
+        ("a.md", b"- no box\n", "no tasks"),
     ] {
         app.write(name, content).run(&["import", name]).code(1).says(cause);
     }

@@ -150,3 +150,28 @@ fn a_dry_run_writes_nothing_and_a_push_is_one_commit() {
     }
     assert_eq!(super::strings(&app.json(&["ready"])["readyToStart"], "task"), ["API-2", "UI-3", "X"]);
 }
+
+#[test]
+fn two_files_of_one_name_are_two_plans() {
+    let world = World::new();
+    let app = empty(&world);
+    app.write("api/TODO.md", "- [ ] a\n- [ ] b\n- [ ] c\n- [ ] Test\n").json(&["import", "api/TODO.md"]);
+    app.write("web/TODO.md", "- [ ] d\n- [ ] e\n- [ ] f\n- [x] Test\n").json(&["import", "web/TODO.md"]);
+    assert_eq!(app.cd("api").json(&["import", "TODO.md"])["unchanged"], 4);
+    assert_eq!(ready(&app), ["a", "b", "c", "d", "e", "f", "test"]);
+}
+
+#[test]
+fn a_task_completed_here_stays_complete_whatever_the_source_does_to_its_children() {
+    let world = World::new();
+    let app = empty(&world);
+    let table = "id,title,kind,status,parent\nP,p,,,\nG,g,epic,,P\nA,a,,done,G\nB,b,,,G\n";
+    import(&app, "plan.csv", table);
+    app.publish("Import");
+    for id in ["B", "P"] {
+        app.run(&["ledger", "record", id, "--status", "complete"]).code(0);
+    }
+    let report = import(&app, "plan.csv", &format!("{}N,n,,,P\n", table.replace("done", "open")));
+    assert_noted(&report, "A: the source differs from the ledger, where it stays inherited");
+    assert_noted(&report, "P: already complete here, so it does not wait for N");
+}
