@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod claims;
+pub mod doctor;
 pub mod edit;
 pub mod forge;
 pub mod hooks;

@@ -6,7 +6,7 @@
 
 mod keeper;
 mod owner;
-mod processes;
+pub mod processes;
 mod queue;
 mod release;
 mod run;

@@ -12,11 +12,11 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn new(pid: u32) -> Self {
+    pub fn new(pid: u32) -> Self {
         system::find(pid).map_or(Self { pid, started: None }, |(process, _)| process)
     }
 
-    pub(super) fn is_running(self) -> bool {
+    pub fn is_running(self) -> bool {
         system::find(self.pid).is_some_and(|(process, _)| process == self)
     }
 
@@ -38,6 +38,53 @@ impl Process {
                 std::thread::sleep(Duration::from_millis(10));
             }
         }
+    }
+}
+
+/// The process group that a process was started to lead. Elsewhere than on Unix it is that process and all below it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Group(pub Process);
+
+#[cfg(unix)]
+impl Group {
+    fn id(self) -> Option<rustix::process::Pid> {
+        rustix::process::Pid::from_raw(self.0.pid.try_into().ok()?)
+    }
+
+    /// Zombies do not count: in a container with no init, nobody reaps them.
+    pub fn is_alive(self) -> bool {
+        use rustix::process::{getpgid, test_kill_process_group};
+        // An ID is not given out again while its group has members, so another leader means another group.
+        let is_reused = || system::find(self.0.pid).is_some_and(|(leader, _)| leader != self.0);
+        let is_member = |process: Process| Self(process).id().is_some_and(|pid| getpgid(Some(pid)).ok() == self.id());
+        self.id().is_some_and(|id| test_kill_process_group(id).is_ok())
+            && !is_reused()
+            && system::all().into_iter().any(|(process, _)| is_member(process))
+    }
+
+    /// Asks every member to end, kills those that have not after `grace`, and returns when none is left.
+    pub fn end(self, grace: Duration) {
+        use rustix::process::{Signal, kill_process_group};
+        let (deadline, mut has_asked) = (Instant::now() + grace, false);
+        while let Some(id) = self.id().filter(|_| self.is_alive()) {
+            if Instant::now() > deadline {
+                let _ = kill_process_group(id, Signal::KILL);
+            } else if !std::mem::replace(&mut has_asked, true) {
+                let _ = kill_process_group(id, Signal::TERM);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Group {
+    pub fn is_alive(self) -> bool {
+        self.0.is_running()
+    }
+
+    pub fn end(self, _grace: Duration) {
+        self.0.end_tree();
     }
 }
 

@@ -8,6 +8,7 @@ use super::Standard;
 use crate::base::{Context, Error, Oid, Result};
 use crate::git::Repo;
 use crate::hygiene::{self, Range, Report};
+use crate::local::Binding;
 use crate::process::{self, files};
 use crate::record::{self, Branch};
 
@@ -31,7 +32,18 @@ pub(super) fn check(standard: &Standard, updates: &[Update]) -> Result<Report> {
         protect_records(standard, update)?;
         check_tag_message(standard, update)?;
     }
+    check_binding(standard, updates)?;
     check_new_commits(standard, updates)
+}
+
+/// The one check that asks the remote, and only in a task's worktree: whether its epoch still holds.
+fn check_binding(standard: &Standard, updates: &[Update]) -> Result<()> {
+    let Some(binding) = Binding::read(&standard.repo)?.filter(|_| !updates.is_empty()) else { return Ok(()) };
+    let session = standard.session.as_ref().ok_or_else(|| {
+        Error::refused(format!("this worktree is bound to {}, and its claim cannot be read", binding.id))
+            .hint("see why with `git delivery status`")
+    })?;
+    session.check_bound_push(&binding, &updates.iter().filter_map(Update::branch).collect::<Vec<_>>())
 }
 
 /// Reads git's lines of `<local ref> <local ID> <remote ref> <remote ID>`.

@@ -6,19 +6,22 @@ use crate::plan::Key;
 use crate::process::files;
 
 /// Keeps `commit` under a ref of its own, and returns the ref's name.
-pub(super) fn keep(repo: &Repo, key: &Key, commit: Oid) -> Result<String> {
+pub fn keep(repo: &Repo, key: &Key, commit: Oid) -> Result<String> {
     let name = format!("refs/delivery-archive/{key}/{}", commit.short());
     repo.git_as_committer().args(["update-ref", &name, &commit.to_string()]).run().map(|()| name)
 }
 
 /// A commit of the worktree's files, untracked ones included. Its parents are `HEAD`, then `also`, then the index.
-pub(super) fn snapshot(worktree: &Repo, key: &Key, also: Option<Oid>) -> Result<Oid> {
+pub fn snapshot(worktree: &Repo, key: &Key, also: Option<Oid>) -> Result<Oid> {
     let index = worktree.git_dir().join("delivery-archive-index");
     let git = || worktree.git().env("GIT_INDEX_FILE", &index);
     let oid = |text: String| text.parse::<Oid>().map_err(Error::io);
     files::write(&index, files::read(&worktree.git_dir().join("index"))?.unwrap_or_default())?;
     // An index with a conflict has no tree; its sides are in the commits, and its markers in the files.
     let staged = git().arg("write-tree").text().and_then(oid).ok();
+    // Without the copy's file times, which would hide a change made in the same second as they were taken.
+    files::remove(&index)?;
+    git().args(["read-tree", &staged.map_or_else(|| "HEAD".to_owned(), |tree| tree.to_string())]).run()?;
     git().args(["add", "--all"]).run()?;
     let entries = git().args(["ls-files", "--stage", "-z"]).fields()?;
     let mut links =

@@ -1,6 +1,6 @@
 //! A task's life: start, submit, review, merge and retire; and the runs that it can be part of.
 
-mod archive;
+pub mod archive;
 mod commands;
 mod landing;
 pub mod log;

@@ -11,6 +11,12 @@ use crate::rules::hold::Holder;
 use crate::rules::{BranchWrite, Snapshot, Transaction};
 use crate::store::{Origin, View, Write};
 
+impl From<&Binding> for Holder {
+    fn from(binding: &Binding) -> Self {
+        Self { id: binding.id.to_string(), worker: binding.worker.clone(), epoch: binding.epoch }
+    }
+}
+
 impl Session {
     /// The worktree of `repo`'s clone that is bound to exactly this claim.
     pub fn worktree_in(&self, repo: &Repo, holder: &Holder) -> Result<Option<(Repo, Binding)>> {
@@ -83,10 +89,7 @@ impl Session {
     /// What `pre-push` asks in a bound worktree. `branches` are those that the push would change.
     pub fn check_bound_push(&self, binding: &Binding, branches: &[&str]) -> Result<()> {
         let snapshot = self.read(&View::Default)?;
-        crate::rules::hold::fence(
-            &snapshot,
-            &Holder { id: binding.id.to_string(), worker: binding.worker.clone(), epoch: binding.epoch },
-        )?;
+        crate::rules::hold::fence(&snapshot, &binding.into())?;
         let default = self.work_at(&snapshot, self.settings().here.clone())?.default;
         match branches.iter().find(|branch| **branch == default || snapshot.runs.iter().any(|run| run.base == **branch))
         {

@@ -15,14 +15,23 @@ impl Session {
     pub fn release(&self, holder: &Holder, handoff: HandoffEdit) -> Result<Written> {
         let request = Update { state: Some(State::Released), hours: None, handoff };
         match self.worktree_in(&self.settings().here, holder)? {
-            Some((worktree, binding)) => self.release_from(&worktree, &binding, holder, &request),
+            Some((worktree, binding)) => self.set_down(&worktree, &binding, &request, None),
             None => self.update(holder, &request),
         }
     }
 
+    /// Releases or blocks the worktree's claim, and with `parked` leaves it for a person.
+    ///
     /// The worktree's commits go out with the record. What cannot go is noted as unpushed on this host, so that other
     /// hosts do not take the task automatically and start it again.
-    fn release_from(&self, worktree: &Repo, binding: &Binding, holder: &Holder, request: &Update) -> Result<Written> {
+    pub fn set_down(
+        &self,
+        worktree: &Repo,
+        binding: &Binding,
+        request: &Update,
+        parked: Option<&str>,
+    ) -> Result<Written> {
+        let holder = &Holder::from(binding);
         let (progress, tip) =
             (Progress::read(worktree)?, worktree.ref_target(&format!("refs/heads/{}", binding.branch)));
         let is_dirty = progress.checked_out && (!worktree.changes()?.is_empty() || worktree.ref_target("HEAD") != tip);
@@ -30,6 +39,7 @@ impl Session {
         let release = |snapshot: &Snapshot, is_unpushed: bool| -> Result<Transaction> {
             let mut transaction = hold::update(snapshot, holder, request)?;
             let record = &mut transaction.records[0].record;
+            record.parked = parked.map(str::to_owned).or(record.parked.take());
             record.handoff.unpushed = is_unpushed.then(process::hostname);
             record.handoff.apply(&HandoffEdit { head: request.handoff.head.or(head), ..HandoffEdit::default() });
             // Work that went on after a submission is to be resumed, and not to wait for a review.

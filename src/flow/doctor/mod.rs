@@ -1,0 +1,1 @@
+//! Examining a clone and its remote.
