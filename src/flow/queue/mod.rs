@@ -1,1 +1,37 @@
-//! The work queue.
+//! The work queue's use cases.
+
+mod agents;
+mod crowd;
+mod groom;
+mod guard;
+mod lanes;
+mod messages;
+mod next;
+mod prompt;
+mod tick;
+
+use std::time::{Duration, Instant};
+
+pub use agents::write_agents_section;
+pub use groom::{Candidate, Candidates, parse_batch};
+pub use lanes::Switched;
+pub use messages::{Received, Sent};
+pub use prompt::{Audience, EntryPrompt, PromptValues};
+pub use tick::Tick;
+
+use crate::base::{Result, Span};
+
+/// Asks `attempt` until it is content or `patience` has passed, less and less often. It is told which try is the last.
+fn poll<T>(patience: Option<Span>, mut attempt: impl FnMut(bool) -> Result<Option<T>>) -> Result<T> {
+    let deadline = Instant::now() + patience.map_or(Duration::ZERO, Span::duration);
+    let mut pause = Duration::from_millis(100);
+    loop {
+        if let Some(answer) = attempt(Instant::now() >= deadline)? {
+            return Ok(answer);
+        }
+        // Uneven, so that waiters who began together do not wake together.
+        let uneven = pause.mul_f64(0.5 + fastrand::f64() / 2.0);
+        std::thread::sleep(uneven.min(deadline.saturating_duration_since(Instant::now())));
+        pause = pause.mul_f64(1.3).min(Duration::from_secs(5));
+    }
+}

@@ -6,9 +6,10 @@ use super::overlap::Scopes;
 use crate::base::{Error, Result};
 use crate::journal::fix::{Fix, Fixes, is_for_people};
 use crate::journal::queue::DisabledLane;
-use crate::journal::run::RunState;
+use crate::journal::run::{Run, RunState};
+use crate::plan::ledger::Status;
 use crate::plan::{Id, Key, Plan, TaskIx};
-use crate::record::{Availability, Kind, State, Stored};
+use crate::record::{Availability, Kind, State, Stored, Summary};
 use crate::rules::opening::Opening;
 use crate::rules::ready::Filter;
 use crate::rules::{Observed, Snapshot};
@@ -106,6 +107,30 @@ impl<'a, 'w> Queue<'a, 'w> {
         self.claims.iter().filter(move |(_, claim)| is_live(claim)).map(|(task, _)| *task)
     }
 
+    /// Whether the ledger leaves anything of the task to do.
+    pub fn is_open(&self, task: TaskIx) -> bool {
+        matches!(self.plan.status(task), None | Some(Status::Delivered))
+    }
+
+    /// Those whose claimant has not let go, expired or not.
+    pub fn held(&self) -> impl Iterator<Item = (TaskIx, &'a Summary)> {
+        let summaries = self.claims.iter().filter_map(|(task, claim)| Some((*task, claim.summary()?)));
+        summaries.filter(|(_, summary)| summary.state.is_held())
+    }
+
+    /// Every task in the lane with a fix for a worker, the oldest fix first.
+    pub fn queued_fixes(&self) -> Vec<(TaskIx, &Fix)> {
+        let tasks = self.fixes.keys().copied().filter(|&task| self.is_open(task) && self.covers(task));
+        let mut queued: Vec<_> = tasks.filter_map(|task| Some((task, self.fix(task)?))).collect();
+        queued.sort_unstable_by_key(|(task, fix)| (fix.at, *task));
+        queued
+    }
+
+    /// The task as something to hand out, if nobody holds it or its claim has expired.
+    pub fn offer(&self, task: TaskIx) -> Option<Opening<'a>> {
+        self.snapshot.opening(task, self.wanted.include_backlog).ok().filter(|opening| self.may_hand_out(opening))
+    }
+
     /// The task's oldest fix that a worker may be given, from the lane asked for if there is one.
     pub fn fix(&self, task: TaskIx) -> Option<&Fix> {
         let servable = || self.fixes.get(&task).into_iter().flatten().filter(|fix| fix.is_servable());
@@ -144,13 +169,13 @@ impl<'a, 'w> Queue<'a, 'w> {
         self.disabled.iter().find(|disabled| disabled.lane.key() == lane.key())
     }
 
-    /// Whether a worker may become the task's new owner, if nobody has submitted it.
-    pub fn may_hand_out(&self, opening: &Opening<'_>) -> bool {
+    fn may_hand_out(&self, opening: &Opening<'_>) -> bool {
         let (task, lane) = (opening.task, self.lane_of(opening.task));
         (self.wanted.include_bots || !self.plan.graph[task].bot)
             && !is_for_people(lane)
             && self.switch(lane).is_none()
             && !self.is_full(lane)
+            && opening.claim.and_then(Observed::summary).is_none_or(|summary| !summary.merging)
             && self.hindrance(task, opening.claim).is_none()
     }
 
@@ -158,10 +183,13 @@ impl<'a, 'w> Queue<'a, 'w> {
         !self.room.is_empty() && self.room.get(&lane.key()) == Some(&0)
     }
 
-    /// Whether its last owner submitted it, so that another would void the review.
-    pub fn is_submitted(&self, opening: &Opening<'_>) -> bool {
-        opening.claim.and_then(Observed::summary).is_some_and(|summary| {
-            summary.in_review && !matches!(summary.state, State::Delivered | State::Complete) || summary.merging
+    /// Whether the claim has a head or a pull request that can still land, which a new owner would void.
+    pub fn is_submitted(&self, claim: Option<&Observed>) -> bool {
+        claim.and_then(Observed::summary).is_some_and(|summary| {
+            let is_open = |run: &Run| run.state == RunState::Open;
+            summary.in_review
+                && !matches!(summary.state, State::Delivered | State::Complete)
+                && (summary.run.is_none() || self.snapshot.run_of(summary).is_some_and(is_open))
         })
     }
 
@@ -183,9 +211,8 @@ impl<'a, 'w> Queue<'a, 'w> {
         self.check_may_begin()?;
         let graph = &self.plan.graph;
         let mut openings: Vec<Opening<'a>> = (graph.indexes().filter(|&task| self.covers(task)))
-            .filter_map(|task| self.snapshot.opening(task, self.wanted.include_backlog).ok())
-            .filter(|opening| opening.availability != Availability::Expired)
-            .filter(|opening| !self.is_submitted(opening) && self.may_hand_out(opening))
+            .filter_map(|task| self.offer(task))
+            .filter(|opening| opening.availability != Availability::Expired && !self.is_submitted(opening.claim))
             .collect();
         self.plan.rank(&mut openings, |opening| opening.task);
         let busy = Scopes::new(self.live().flat_map(|task| &graph[task].writes));

@@ -1,0 +1,69 @@
+//! `guard`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::next::AskFlags;
+use crate::base::{Result, text};
+use crate::cli::{Context, Run};
+use crate::rules::queue::guard;
+
+#[derive(Args)]
+#[command(after_long_help = "The text must start with one of these, in this letter case:
+  Pipeline is clear.
+  Escalated lane is clear.
+  Done. PR #<n> opened for <x>
+  Done. PR #<n> updated for <x>
+  Done. Decomposed <x>
+  Done. <ID> checkpointed|submitted|reviewed|merged|completed
+  Stuck: <x>
+It is then echoed. Otherwise the exit code is 2, with INVALID_WORKER_RESULT: <why> on standard error.
+
+Examples:
+  git delivery guard 'Done. API.02 submitted'
+  my-agent | git delivery guard --verify --record --worker cron-1 --lane normal")]
+pub struct Guard {
+    /// The worker's final text [default: standard input]
+    text: Vec<String>,
+    /// Also check the statement against the record; give the flags that the worker gave to `next`
+    #[arg(long)]
+    verify: bool,
+    /// Log the result in the journal
+    #[arg(long)]
+    record: bool,
+    #[command(flatten)]
+    ask: AskFlags,
+}
+
+impl Run for Guard {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let given = if self.text.is_empty() {
+            String::from_utf8_lossy(&super::read_input()?).into_owned()
+        } else {
+            self.text.join(" ")
+        };
+        let said = given.trim_start_matches('\u{feff}').trim();
+        let mut verdict = guard::parse(said);
+        if self.verify || self.record {
+            let session = context.session()?;
+            if let Some(&statement) = verdict.as_ref().ok().filter(|_| self.verify) {
+                let (ask, run) = (self.ask.ask(&session)?, session.run(self.ask.run.run.clone())?);
+                verdict = session.verify_statement(statement, &ask, run.as_ref())?.map_or(verdict, Err);
+            }
+            if self.record {
+                session.record_result(&session.actor(self.ask.worker.get())?, said, &verdict)?;
+            }
+        }
+        let Err(rejection) = verdict else {
+            return context.report(&json!({ "valid": true, "text": said }), |out| {
+                out.lines("", said);
+            });
+        };
+        let message = format!("INVALID_WORKER_RESULT: {}", text::redact(&rejection.reason));
+        context.exit_code = 2;
+        context.err.line(&message);
+        let error =
+            json!({ "kind": "refused", "message": message, "hint": "see the forms with `git delivery help guard`" });
+        context.report(&json!({ "valid": false, "fault": rejection.fault, "error": error }), |_| {})
+    }
+}

@@ -1,0 +1,178 @@
+//! `lane` and `heartbeat`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::{IncludeFlags, render_concerns};
+use crate::base::{Result, json, text};
+use crate::cli::context::exit_code;
+use crate::cli::flags::{RunFlag, WorkerFlag, not_blank};
+use crate::cli::out::{BOLD, DIM, Out};
+use crate::cli::{Context, Run};
+use crate::rules::queue::Action;
+use crate::rules::queue::lane::{self, Switch};
+use crate::rules::ready::Filter;
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery lane probe normal --json
+  git delivery lane disable escalated --reason 'It is clear' --apply")]
+pub struct Lane {
+    #[command(subcommand)]
+    command: Command,
+}
+
+crate::cli::commands::commands! {
+    /// Say whether a lane has work, whatever its switch; writes nothing
+    Probe(Probe),
+    /// Let a lane hand out new work
+    Enable(Flip<true>),
+    /// Stop a lane from handing out new work
+    Disable(Flip<false>),
+}
+
+impl Run for Lane {
+    fn run(self, context: &mut Context) -> Result<()> {
+        self.command.run(context)
+    }
+}
+
+#[derive(Args)]
+#[command(after_long_help = "The exit code is 0 with or without work, and not 0 if the lane is stuck.
+
+Examples:
+  git delivery lane probe normal --json | jq -e .hasWork")]
+pub struct Probe {
+    /// The lane
+    lane: String,
+    /// Only tasks of this repository
+    #[arg(long)]
+    repo: Option<String>,
+    #[command(flatten)]
+    run: RunFlag,
+    #[command(flatten)]
+    include: IncludeFlags,
+}
+
+impl Run for Probe {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let wanted = self.include.wanted(Filter { lane: None, repo: self.repo });
+        let snapshot = context.session().and_then(|session| session.read(&self.run.view(&session)?));
+        match snapshot.and_then(|snapshot| lane::probe(context.keep(snapshot), &self.lane, &wanted)) {
+            Ok(probe) => {
+                context.exit_code = if probe.action == Action::Stuck { 2 } else { 0 };
+                context.report(&probe, |out| {
+                    render_probe(out, &probe);
+                    render_concerns(out, &probe.concerns);
+                })
+            }
+            Err(error) if context.shared.json => {
+                let mut report = json::value(lane::Probe::stuck(&self.lane, &error));
+                (context.exit_code, report["error"]) = (exit_code(&error), json!(error));
+                context.report(&report, |_| {})
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn render_probe(out: &mut Out, probe: &lane::Probe) {
+    let switch = if probe.enabled == Some(false) { " (disabled)" } else { "" };
+    out.styled(BOLD, &probe.lane).line(format_args!("{switch}: {}; {}", probe.action, probe.reason));
+}
+
+#[derive(Args)]
+#[command(
+    after_long_help = "With --apply it first runs the JSON argument list in the git config key delivery.lane.<lane>.enable or
+delivery.lane.<lane>.disable, if there is one. If that fails, the switch stays as it is.
+
+Examples:
+  git config delivery.lane.normal.enable '[\"systemctl\", \"--user\", \"start\", \"normal.timer\"]'
+  git delivery lane enable normal --reason 'It has work' --apply
+  git delivery lane disable normal --reason 'Release freeze' --apply"
+)]
+pub struct Flip<const ENABLE: bool> {
+    /// The lane
+    lane: String,
+    /// Why
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_blank)]
+    reason: String,
+    /// Do it; without this it only says what it would do
+    #[arg(long)]
+    apply: bool,
+    #[command(flatten)]
+    worker: WorkerFlag,
+}
+
+impl<const ENABLE: bool> Run for Flip<ENABLE> {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let (session, Self { lane, reason, apply, worker }) = (context.session()?, self);
+        let done =
+            session.switch_lane(&Switch { lane, enable: ENABLE, reason, by: session.actor(worker.get())? }, apply)?;
+        context.report(&done, |out| {
+            let tense = match (done.changed, apply) {
+                (false, _) => "is already",
+                (true, true) => "is now",
+                (true, false) => "would be",
+            };
+            out.line(format_args!("The lane {} {tense} {}.", done.lane, if ENABLE { "enabled" } else { "disabled" }));
+            if let Some(argv) = &done.command {
+                let words: Vec<_> = argv.iter().map(|word| text::shell_quote(word)).collect();
+                out.line(format_args!(
+                    "{}: {}",
+                    if apply { "Ran" } else { "Would run" },
+                    text::redact(&words.join(" "))
+                ));
+            }
+            if !apply {
+                out.line("This was a dry run; add --apply to do it.");
+            }
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(
+    after_long_help = "It never flips a switch or touches a claim, and pushes only if something changed since the last pass.
+The exit code is 2 if a lane is stuck.
+
+Examples:
+  git delivery heartbeat
+  git delivery heartbeat --json | jq -r '.recommendations[].command'"
+)]
+pub struct Heartbeat {
+    /// Report the same, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    run: RunFlag,
+    #[command(flatten)]
+    include: IncludeFlags,
+    #[command(flatten)]
+    worker: WorkerFlag,
+}
+
+impl Run for Heartbeat {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let (wanted, by) = (self.include.wanted(Filter::default()), session.actor(self.worker.get())?);
+        let pass = session.heartbeat(&wanted, session.run(self.run.run)?, &by, self.dry_run)?;
+        context.exit_code = if pass.lanes.iter().any(|probe| probe.action == Action::Stuck) { 2 } else { 0 };
+        context.report(&pass, |out| {
+            pass.lanes.iter().for_each(|probe| render_probe(out, probe));
+            let commands = pass.recommendations.iter().map(|recommendation| recommendation.command.as_str());
+            let reconciled = if self.dry_run { "To reconcile" } else { "Reconciled" };
+            for (title, lines) in
+                [(reconciled, pass.reconciled.join("\n")), ("Recommended", commands.collect::<Vec<_>>().join("\n"))]
+            {
+                if !lines.is_empty() {
+                    out.heading(title).lines("  ", &lines);
+                }
+            }
+            render_concerns(out, &pass.concerns);
+            if !pass.changed {
+                out.end().styled(DIM, "Nothing has changed since the last pass.").end();
+            }
+        })
+    }
+}

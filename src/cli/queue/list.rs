@@ -1,0 +1,102 @@
+//! `list`.
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::base::Result;
+use crate::cli::flags::{FilterFlags, RunFlag};
+use crate::cli::out::{DIM, NAME, Out};
+use crate::cli::{Context, Run};
+use crate::plan::graph::Size;
+use crate::plan::{Id, Task};
+use crate::record::Worker;
+use crate::rules::Observed;
+use crate::rules::board::BoardStatus;
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery list
+  git delivery list --status ready,in-progress --lane normal
+  git delivery list --label backend schema")]
+pub struct List {
+    /// Only tasks whose ID or title has each of these words, in any letter case
+    text: Vec<String>,
+    /// Only these: backlog, waiting, ready, in-progress, blocked, in-review, done
+    #[arg(long, value_delimiter = ',')]
+    status: Vec<BoardStatus>,
+    /// Only tasks that have this label (repeat it to need several)
+    #[arg(long)]
+    label: Vec<String>,
+    #[command(flatten)]
+    filter: FilterFlags,
+    #[command(flatten)]
+    run: RunFlag,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    source: &'a str,
+    tasks: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    task: &'a Id,
+    title: &'a str,
+    status: BoardStatus,
+    lane: &'a Id,
+    repository: &'a Id,
+    priority: u8,
+    size: Size,
+    labels: Vec<&'a str>,
+    holder: Option<&'a Worker>,
+}
+
+impl Run for List {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let snapshot = context.keep(session.read(&self.run.view(&session)?)?);
+        let (graph, is_wanted) = (&snapshot.plan()?.graph, self.filter.filter().resolve(snapshot)?);
+        let lower = |texts: &[String]| texts.iter().map(|text| text.to_lowercase()).collect::<Vec<_>>();
+        let (words, labels) = (lower(&self.text), lower(&self.label));
+        let matches = |task: &Task| {
+            labels.iter().all(|wanted| task.labels.iter().any(|label| label.to_lowercase() == *wanted))
+                && words.iter().all(|word| format!("{} {}", task.id, task.title).to_lowercase().contains(word))
+        };
+        let indexes =
+            graph.indexes().filter(|&task| is_wanted(task) && snapshot.in_scope(task) && matches(&graph[task]));
+        let rows = indexes.map(|index| {
+            let (task, claim) = (&graph[index], snapshot.claim_of(index).and_then(Observed::summary));
+            Row {
+                task: &task.id,
+                title: &task.title,
+                status: snapshot.board_status(index),
+                lane: snapshot.lane(index),
+                repository: graph.repo(index),
+                priority: task.priority,
+                size: task.size,
+                labels: task.labels.iter().map(|label| label.as_str()).collect(),
+                holder: claim.filter(|claim| claim.state.is_held()).map(|claim| &claim.claimant),
+            }
+        });
+        let tasks = rows.filter(|row| self.status.is_empty() || self.status.contains(&row.status)).collect();
+        let report = Report { source: &snapshot.source.description, tasks };
+        context.report(&report, |out| render(out, &report))
+    }
+}
+
+fn render(out: &mut Out, report: &Report<'_>) {
+    if report.tasks.is_empty() {
+        out.line(format_args!("No task of the plan on {} matches.", report.source));
+    }
+    let width = |of: fn(&Row<'_>) -> usize| report.tasks.iter().map(of).max().unwrap_or(0);
+    let (id_width, lane_width) = (width(|row| row.task.as_str().len()), width(|row| row.lane.as_str().len()));
+    for row in &report.tasks {
+        out.styled(NAME, format_args!("{:id_width$}", row.task)).put(format_args!("  {:11}", row.status));
+        out.styled(DIM, format_args!("  P{} {:2}  {:lane_width$}  ", row.priority, row.size, row.lane)).put(row.title);
+        if let Some(holder) = row.holder {
+            out.styled(DIM, format_args!("  ({holder})"));
+        }
+        out.end();
+    }
+}

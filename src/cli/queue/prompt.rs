@@ -1,0 +1,62 @@
+//! `prompt`.
+
+use clap::Args;
+use serde_json::json;
+
+use crate::base::{Result, text};
+use crate::cli::flags::{FilterFlags, RunFlag, WorkerFlag};
+use crate::cli::{Context, Run};
+use crate::flow::queue::{Audience, EntryPrompt, PromptValues};
+use crate::plan::Key;
+use crate::store::View;
+
+#[derive(Args)]
+#[command(
+    after_long_help = "A file .delivery/prompts/<name>.md on the default branch replaces an entry prompt. It is a Jinja
+template with the variables worker, lane, repo, run, target, clear, flags, worker_flag and run_flag, and
+{% include \"default\" %} stands for the built-in text.
+
+Examples:
+  git delivery prompt API.02
+  git delivery prompt worker --worker cron-1 --lane normal | my-agent
+  git delivery prompt reviewer --worker rita"
+)]
+pub struct Prompt {
+    /// A task's ID, or worker, resume, reviewer, coordinator, integrator or groomer [default: this worktree's task]
+    name: Option<String>,
+    /// Leave out how to claim and submit, for an agent that does not use this tool
+    #[arg(long)]
+    supervised: bool,
+    #[command(flatten)]
+    filter: FilterFlags,
+    #[command(flatten)]
+    run: RunFlag,
+    #[command(flatten)]
+    worker: WorkerFlag,
+}
+
+impl Run for Prompt {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        // Only the exact word, so that a task of the same name can be asked for in capitals.
+        let entry = EntryPrompt::ALL.iter().find(|entry| Some(entry.as_str()) == self.name.as_deref());
+        let (name, prompt) = if let Some(&entry) = entry {
+            let values =
+                PromptValues { worker: session.optional_worker(self.worker.get())?, filter: self.filter.filter() };
+            (entry.to_string(), session.entry_prompt(&session.read(&self.run.view(&session)?)?, entry, &values)?)
+        } else {
+            let name = session.item_name(self.name.as_deref())?;
+            let view = session.run(self.run.run)?.map_or_else(|| View::RunOf(Key::of(&name)), View::Run);
+            let snapshot = context.keep(session.read(&view)?);
+            let task = snapshot.plan()?.graph.resolve(&name).map_err(|unknown| {
+                let entries = text::list(EntryPrompt::ALL);
+                unknown.hint(format!("name a task of `git delivery list`, or one of {entries}"))
+            })?;
+            let audience = if self.supervised { Audience::Supervised } else { Audience::Worker };
+            (snapshot.id(task).to_string(), session.task_prompt(snapshot, task, audience)?)
+        };
+        context.report(&json!({ "name": name, "prompt": prompt }), |out| {
+            out.lines("", &prompt.replace('\t', "    "));
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Grooming and the fix queue.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::prompt::{EntryPrompt, PromptValues, foreign_text};
+use crate::base::{Error, Result, json, text};
+use crate::flow::Session;
+use crate::journal::grooming::Decision;
+use crate::plan::Id;
+use crate::plan::graph::Size;
+use crate::record::Worker;
+use crate::rules::Snapshot;
+use crate::rules::queue::fix::{self, Add, Added, Mark, Row};
+use crate::rules::queue::groom::{self, Groomed, Judgement};
+use crate::rules::ready::Filter;
+use crate::store::{View, Write};
+use crate::views::brief::prose;
+
+#[derive(Serialize)]
+pub struct Candidates<'a> {
+    /// For whoever judges.
+    pub brief: String,
+    pub candidates: Vec<Candidate<'a>>,
+    pub omitted: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate<'a> {
+    pub task: &'a Id,
+    pub title: &'a str,
+    pub repository: &'a Id,
+    pub lane: &'a Id,
+    pub priority: u8,
+    pub size: Size,
+    pub labels: Vec<&'a str>,
+    pub outcome: String,
+    pub validation: String,
+    pub notes: String,
+    /// Other people's words, as a Markdown quotation.
+    pub comments: String,
+    /// Its open prerequisites, which no decision waives.
+    pub waits_for: Vec<&'a Id>,
+    pub decisions: &'a [Decision],
+}
+
+/// A list of decisions, or an object with that list under `decisions`.
+pub fn parse_batch(bytes: &[u8]) -> Result<Vec<Judgement>> {
+    let wrong = |reason: String| {
+        Error::usage(format!("the batch on standard input cannot be read: {reason}")).hint(
+            r#"give JSON like [{"task": "API.02", "decision": "promote"}], or run `git delivery groom ID DECISION`"#,
+        )
+    };
+    let mut value = json::parse(text::decode(bytes).map_err(wrong)?).map_err(|error| wrong(error.to_string()))?;
+    let entries = match value.get_mut("decisions").map(Value::take).unwrap_or(value) {
+        Value::Array(entries) => entries,
+        single => vec![single],
+    };
+    let read =
+        |(at, entry)| serde_json::from_value(entry).map_err(|error| wrong(format!("decision {}: {error}", at + 1)));
+    entries.into_iter().enumerate().map(read).collect()
+}
+
+impl Session {
+    /// With `undecided`, only tasks that nobody has judged yet.
+    pub fn groom_candidates<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        filter: &Filter,
+        include_bots: bool,
+        undecided: bool,
+        max: usize,
+    ) -> Result<Candidates<'a>> {
+        let (plan, mut tasks) = (snapshot.plan()?, groom::candidates(snapshot, filter, include_bots)?);
+        tasks.retain(|&task| !undecided || snapshot.grooming(task).is_none());
+        let candidate = |&index| {
+            let (task, json) = (&plan.graph[index], self.store.task_json(snapshot, index)?);
+            Ok(Candidate {
+                task: &task.id,
+                title: &task.title,
+                repository: plan.graph.repo(index),
+                lane: snapshot.lane(index),
+                priority: task.priority,
+                size: task.size,
+                labels: task.labels.iter().map(|label| label.as_str()).collect(),
+                outcome: prose(&json["outcome"]).into(),
+                validation: prose(&json["validation"]).into(),
+                notes: prose(&json["notes"]).into(),
+                comments: foreign_text(&json["comments"]),
+                waits_for: plan.open_starts(index).map(|edge| snapshot.id(edge.task)).collect(),
+                decisions: snapshot.grooming(index).map_or(&[], |grooming| &grooming.decisions),
+            })
+        };
+        Ok(Candidates {
+            brief: self.entry_prompt(snapshot, EntryPrompt::Groomer, &PromptValues::default())?,
+            candidates: tasks.iter().take(max).map(candidate).collect::<Result<_>>()?,
+            omitted: tasks.len().saturating_sub(max),
+        })
+    }
+
+    pub fn groom(&self, judgements: &[Judgement], by: &Worker) -> Result<Vec<Groomed>> {
+        let write = Write::new((judgements, by), View::Default);
+        Ok(self.commit(write, |snapshot| groom::groom(snapshot, judgements, by))?.value)
+    }
+
+    pub fn add_fix(&self, request: &Add) -> Result<Added> {
+        let write = Write::new(request, View::RunOf(crate::plan::Key::of(&request.task)));
+        Ok(self.commit(write, |snapshot| fix::add(snapshot, request))?.value)
+    }
+
+    pub fn mark_fixes(&self, request: &Mark) -> Result<Vec<Row>> {
+        Ok(self.commit(Write::new(request, View::Default), |snapshot| fix::mark(snapshot, request))?.value)
+    }
+}
