@@ -32,11 +32,11 @@ impl Heads {
     }
 }
 
+/// Of two tips for one name, the later counts.
 impl<S: Into<CompactString>> FromIterator<(S, Oid)> for Heads {
     fn from_iter<I: IntoIterator<Item = (S, Oid)>>(heads: I) -> Self {
-        let mut heads: Vec<(CompactString, Oid)> =
-            heads.into_iter().map(|(branch, tip)| (branch.into(), tip)).collect();
-        heads.sort_unstable();
+        let mut heads = heads.into_iter().map(|(branch, tip)| (branch.into(), tip)).collect();
+        super::keep_last_by_name(&mut heads, |(branch, _): &(CompactString, Oid)| branch);
         Self(heads)
     }
 }

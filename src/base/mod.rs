@@ -18,3 +18,18 @@ pub use time::{Span, Timestamp};
 pub fn fingerprint(bytes: impl AsRef<[u8]>) -> String {
     sha1_smol::Sha1::from(bytes).digest().to_string()[..16].to_owned()
 }
+
+/// Sorts `items` by name, and of those with one name keeps the last.
+pub fn keep_last_by_name<T>(items: &mut Vec<T>, name: impl Fn(&T) -> &str) {
+    if items.is_sorted_by(|a, b| name(a) < name(b)) {
+        return;
+    }
+    items.sort_by(|a, b| name(a).cmp(name(b)));
+    items.dedup_by(|later, kept| {
+        let is_same = name(later) == name(kept);
+        if is_same {
+            std::mem::swap(later, kept);
+        }
+        is_same
+    });
+}

@@ -23,7 +23,8 @@ pub fn is_unprintable(c: char) -> bool {
 
 /// `text` on one line that is safe to print: breaks become spaces, other control characters visible escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+    // With no early exit, the compiler checks many bytes at once.
+    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());

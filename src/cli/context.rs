@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::out::{BAD, NAME, Out, Stream, WARN};
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Kind, Result, text};
 use crate::flow::Session;
 use crate::git::Repo;
 use crate::local::Overrides;
@@ -100,7 +100,7 @@ impl Context {
     }
 
     pub fn warn(&mut self, message: impl std::fmt::Display) {
-        self.err.styled(WARN, "warning: ").line(message).flush();
+        self.err.styled(WARN, "warning: ").line(text::redact(&message.to_string())).flush();
     }
 
     /// Says on stderr what is happening, while it happens.
@@ -109,7 +109,15 @@ impl Context {
     }
 
     pub fn fail(&mut self, error: &Error) {
+        const ANY_HINT: &str =
+            "correct that and run the command again, or examine this clone with `git delivery doctor`";
         self.exit_code = exit_code(error);
+        // Messages quote what they were given, which may be a URL.
+        let mut error = error.clone();
+        let texts = [&mut error.message, error.hint.get_or_insert_with(|| ANY_HINT.to_owned())];
+        for text in texts.into_iter().chain(error.problems.iter_mut().map(|problem| &mut problem.message)) {
+            *text = text::redact(text);
+        }
         if self.shared.json {
             let mut value = json!({ "error": error });
             if !error.written.is_empty() {

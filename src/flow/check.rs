@@ -48,18 +48,7 @@ pub fn validate(
     let files = ledger.iter().map(|(name, header)| (name.as_str(), header));
     let plan = match graph {
         Ok(graph) => Plan::new(graph, files),
-        Err(mut problems) => {
-            let faults = files.flat_map(|(name, header)| {
-                header
-                    .as_ref()
-                    .err()
-                    .into_iter()
-                    .flatten()
-                    .map(move |(line, fault)| ledger::problem(name, *line, fault))
-            });
-            problems.extend(faults);
-            Err(problems)
-        }
+        Err(problems) => Err(problems.into_iter().chain(files.flat_map(ledger::faults)).collect()),
     };
     match (plan, policy) {
         (Ok(plan), Ok(policy)) => Ok((plan, policy)),
@@ -79,14 +68,20 @@ impl Session {
         Ok(file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file)))
     }
 
+    /// The plan, if it is valid and its generated views are current.
+    pub fn check(&self) -> Result<LocalPlan> {
+        let local = self.local_plan()?;
+        let stale = self.stale_views(&local)?;
+        if stale.is_empty() { Ok(local) } else { Err(invalid_here(stale).hint("run `git delivery generate`")) }
+    }
+
     pub fn local_plan(&self) -> Result<LocalPlan> {
         let (settings, policy) = (self.settings(), self.local_policy()?);
         let usable = policy.clone().unwrap_or_default();
         let (design, path) = (settings.design(&usable)?, settings.graph_path(&usable)?);
-        let file = design.as_ref().unwrap_or(&settings.plan).require_workdir()?.join(&path);
-        graph::check_size(&path, file.metadata().map_or(0, |file| file.len())).map_err(invalid_here)?;
-        let Some(bytes) = files::read(&file)? else {
-            let missing = Error::invalid(format!("there is no graph at {}", file.display()))
+        let workdir = design.as_ref().unwrap_or(&settings.plan).require_workdir()?;
+        let Some(bytes) = read_within_limit(workdir, &path)? else {
+            let missing = Error::invalid(format!("there is no graph at {}", workdir.join(&path).display()))
                 .hint("start one with `git delivery init`");
             return Err(missing.problems(policy.err().unwrap_or_default()));
         };
@@ -97,6 +92,13 @@ impl Session {
         graph_text.drain(..graph_text.len() - graph_text.trim_start_matches('\u{feff}').len());
         Ok(LocalPlan { plan, policy, graph_text })
     }
+}
+
+/// A file of the plan, unless it is larger than even the graph may be.
+pub(super) fn read_within_limit(workdir: &Path, path: &str) -> Result<Option<Vec<u8>>> {
+    let file = workdir.join(path);
+    graph::check_size(path, file.metadata().map_or(0, |file| file.len())).map_err(invalid_here)?;
+    files::read(&file)
 }
 
 pub fn local_ledger(workdir: &Path) -> Result<LedgerFiles> {

@@ -47,7 +47,7 @@ enum Tree<'a> {
 impl Tree<'_> {
     fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
         match self {
-            Self::Worktree(repo) => files::read(&repo.require_workdir()?.join(path)),
+            Self::Worktree(repo) => check::read_within_limit(repo.require_workdir()?, path),
             Self::Commit(origin, commit) => commit.map_or(Ok(None), |commit| origin.file(&origin.repo, commit, path)),
         }
     }

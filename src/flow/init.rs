@@ -37,7 +37,7 @@ impl Session {
         let plan = Repo::open(origin.repo.workdir().unwrap_or(origin.repo.git_dir()))?;
         let session = Self::with_settings(Settings::clone(self.settings()).with_plan(plan))?;
         // A clone that is behind, or on another branch, must not start a second plan beside the merged one.
-        let is_merged = session.read(&Default::default())?.source.graph.is_some();
+        let is_merged = session.read(&Default::default())?.plan().err().is_none_or(|error| !error.problems.is_empty());
         let edited = session.edit_plan(destination, "init", |files| {
             files.message = "Start the delivery plan".to_owned();
             if !is_merged && files.read(&files.graph_path)?.is_none() {

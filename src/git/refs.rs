@@ -5,8 +5,10 @@ use std::time::SystemTime;
 use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
+use super::transport::parse_refs;
 use super::{Git, Repo, Sent};
 use crate::base::{Context, Error, Heads, Oid, Result};
+use crate::process::files;
 
 /// Moves `branch` from exactly `old` to `new`, where `None` is no branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ impl Repo {
             }
         }
         let listing = self.git().args(["for-each-ref", "--format=%(objectname)\t%(refname)", prefix]).bytes()?;
-        Ok(super::transport::parse_refs(&listing, prefix))
+        Ok(parse_refs(&listing, prefix).collect())
     }
 
     fn packed_refs_version(&self) -> Option<(SystemTime, Option<SystemTime>, u64)> {
@@ -49,18 +51,15 @@ impl Repo {
 
     fn list_in_place(&self, prefix: &str) -> Result<Heads> {
         let action = || "list refs";
-        // A buffer of our own: gix's shared one trusts the file's time, which can be too coarse.
-        let packed = self.gix.refs.open_packed_buffer().context(action)?;
-        let refs =
-            self.gix.refs.iter_prefixed_packed(prefix.try_into().context(action)?, packed.as_ref()).context(action)?;
-        refs.filter_map(|reference| match reference.context(action) {
-            Ok(reference) => {
-                let name = compact_str::CompactString::from_utf8(&reference.name.as_bstr()[prefix.len()..]).ok()?;
-                Some(Ok((name, Oid(reference.target.try_id()?.to_owned()))))
-            }
-            Err(error) => Some(Err(error)),
-        })
-        .collect()
+        // Loose refs first, as git reads them: `pack-refs` removes one only after it is packed.
+        let loose = self.gix.refs.loose_iter_prefixed(prefix.try_into().context(action)?).context(action)?;
+        let loose = loose.collect::<Result<Vec<_>, _>>().context(action)?;
+        // gix validates and copies each packed name, which takes several times as long.
+        let packed = files::read(&self.common_dir().join("packed-refs"))?.unwrap_or_default();
+        let loose = loose.iter().filter_map(|reference| {
+            Some((reference.name.as_bstr()[prefix.len()..].to_str().ok()?, Oid(reference.target.try_id()?.to_owned())))
+        });
+        Ok(parse_refs(&packed, prefix).chain(loose).collect())
     }
 
     /// What the full ref `name`, or `HEAD`, points to.

@@ -23,7 +23,10 @@ impl Remote {
     /// `wanted`, else `origin`, else the only remote; `None` if the repository has no remote.
     pub fn choose(repo: &Repo, wanted: Option<&str>) -> Result<Option<Self>> {
         let mut names = repo.config_subsections("remote");
-        names.retain(|name| repo.config(&format!("remote.{name}.url")).is_some());
+        // A hook that runs under one of our pushes inherits that push's own remote.
+        names.retain(|name| {
+            name != super::transport::BARE_REMOTE && repo.config(&format!("remote.{name}.url")).is_some()
+        });
         let hint = "name one of `git remote` with `git config delivery.remote NAME`";
         let name = match (wanted, &names[..]) {
             (Some(wanted), _) if names.iter().any(|name| name == wanted) => wanted,
@@ -48,6 +51,9 @@ impl Remote {
         let timeout = process::env("GIT_DELIVERY_TIMEOUT").or_else(|| repo.config("delivery.timeout"));
         let timeout = timeout
             .map_or(Ok(Span(30)), |timeout| timeout.parse())
+            .and_then(|timeout| {
+                if timeout > Span(0) { Ok(timeout) } else { Err("a timeout of 0 leaves no time to answer".to_owned()) }
+            })
             .map_err(|reason| Error::usage(reason).hint("correct `delivery.timeout`"))?;
         Ok(Some(Self {
             name: name.to_owned(),

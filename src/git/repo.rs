@@ -6,7 +6,7 @@ use gix::bstr::ByteSlice;
 
 use super::Git;
 use crate::base::{Context, Error, Result};
-use crate::process::files;
+use crate::process::{self, files};
 
 #[derive(Clone)]
 pub struct Repo {
@@ -19,7 +19,11 @@ pub struct Repo {
 impl Repo {
     /// The repository that this process stands in, as git would find it.
     pub fn here() -> Result<Self> {
-        let found = gix::ThreadSafeRepository::discover_with_environment_overrides(".");
+        let found = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
+            ".",
+            Default::default(),
+            |options, _| options.cli_overrides(command_line_settings()),
+        );
         found.map(Self::new).map_err(|error| {
             Error::usage(format!("not in a git repository: {error}")).hint("change to one, or make one with `git init`")
         })
@@ -27,16 +31,17 @@ impl Repo {
 
     /// The repository whose worktree or git folder is exactly `path`.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut options = gix::open::Options::default();
-        // GIT_WORK_TREE and the like describe the repository we stand in, not this one.
-        options.permissions.env.objects = gix::sec::Permission::Deny;
+        // The copy leaves out GIT_WORK_TREE and the like, which describe the repository we stand in.
+        let options = gix::open::Options::default().clone_without_trust().cli_overrides(command_line_settings());
         gix::ThreadSafeRepository::open_opts(path, options)
             .map(Self::new)
             .context(|| format!("open the repository at {}", path.display()))
     }
 
     fn new(shared: gix::ThreadSafeRepository) -> Self {
-        let gix = shared.to_thread_local();
+        let mut gix = shared.to_thread_local();
+        // Records are alike, so packs hold them as long chains of deltas.
+        gix.objects.set_pack_cache(|| Box::<gix::odb::pack::cache::lru::StaticLinkedList<64>>::default());
         let (git_dir, common_dir) = (files::canonical(gix.git_dir()), files::canonical(gix.common_dir()));
         Self { git_dir, common_dir, workdir: gix.workdir().map(files::canonical), gix }
     }
@@ -127,4 +132,9 @@ impl Repo {
         names.dedup();
         names
     }
+}
+
+/// What `git -c key=value delivery` hands down, which gix does not read by itself.
+fn command_line_settings() -> Vec<String> {
+    process::env("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted)).unwrap_or_default()
 }

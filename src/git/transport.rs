@@ -10,7 +10,7 @@ use crate::process::child::Finished;
 pub const OWN_PUSH_MARK: &str = "GIT_DELIVERY_OWN_PUSH";
 
 /// A remote that exists for one command. It has no fetch rules, so a push to it moves no remote-tracking ref.
-const BARE_REMOTE: &str = "git-delivery-store";
+pub(super) const BARE_REMOTE: &str = "git-delivery-store";
 
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
@@ -59,7 +59,7 @@ impl Remote {
         }
         let first = finished.stdout.lines().next().and_then(|line| line.to_str().ok()).unwrap_or_default();
         let head = first.strip_prefix("ref: refs/heads/").and_then(|rest| rest.strip_suffix("\tHEAD"));
-        Ok(Listing { heads: parse_refs(&finished.stdout, "refs/heads/"), head: head.map(str::to_owned) })
+        Ok(Listing { heads: parse_refs(&finished.stdout, "refs/heads/").collect(), head: head.map(str::to_owned) })
     }
 
     /// Fetches the objects of `wanted`, each an ID or a full ref, and writes no ref. `known` are commits to build on.
@@ -133,13 +133,12 @@ impl Remote {
     }
 }
 
-/// Reads lines of `<id>\t<ref>`, keeping the refs under `prefix`.
-pub(super) fn parse_refs(listing: &[u8], prefix: &str) -> Heads {
-    fn parse<'a>(line: &'a [u8], prefix: &str) -> Option<(&'a str, Oid)> {
-        let (id, name) = line.split_at(line.find_byte(b'\t')?);
+/// Reads lines of an ID, a tab or space, and a ref, keeping the refs under `prefix`.
+pub(super) fn parse_refs<'a>(listing: &'a [u8], prefix: &'a str) -> impl Iterator<Item = (&'a str, Oid)> {
+    listing.lines().filter_map(move |line| {
+        let (id, name) = line.split_at(memchr::memchr2(b'\t', b' ', line)?);
         Some((name[1..].strip_prefix(prefix.as_bytes())?.to_str().ok()?, Oid::from_hex(id)?))
-    }
-    listing.lines().filter_map(|line| parse(line, prefix)).collect()
+    })
 }
 
 /// Decides on porcelain's fixed summaries only. The reasons after them differ between versions and hosts.

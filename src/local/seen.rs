@@ -8,8 +8,9 @@ use std::io::Write as _;
 use std::path::Path;
 
 use compact_str::CompactString;
+use gix::bstr::ByteSlice;
 
-use crate::base::{Context, Oid, Result};
+use crate::base::{Context, Oid, Result, keep_last_by_name};
 use crate::process::{Lock, files};
 use crate::record::Epoch;
 
@@ -32,17 +33,10 @@ pub struct Seen {
 impl Seen {
     pub fn load(path: &Path) -> Result<Self> {
         let file = files::read(path)?.unwrap_or_default();
-        let text = String::from_utf8_lossy(&file);
-        let mut sightings: Vec<Sighting> = text.split_inclusive('\n').filter_map(parse).collect();
+        let mut sightings = Vec::with_capacity(memchr::memchr_iter(b'\n', &file).count());
+        sightings.extend(file.lines_with_terminator().filter_map(|line| parse(line.to_str().ok()?)));
         let lines = sightings.len();
-        sightings.sort_by(|a, b| a.branch.cmp(&b.branch));
-        sightings.dedup_by(|later, kept| {
-            let is_same = later.branch == kept.branch;
-            if is_same {
-                std::mem::swap(later, kept);
-            }
-            is_same
-        });
+        keep_last_by_name(&mut sightings, |sighting| &sighting.branch);
         Ok(Self { sightings, lines, bytes: file.len() as u64 })
     }
 

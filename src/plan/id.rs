@@ -73,7 +73,12 @@ pub struct Key(CompactString);
 impl Key {
     /// The key that `name` would have. Use it to look things up; only an [`Id`] is known to give a valid one.
     pub fn of(name: &str) -> Self {
-        Self(name.chars().map(|c| if c == '.' { '-' } else { c.to_ascii_lowercase() }).collect())
+        let mut key = CompactString::new(name);
+        key.make_ascii_lowercase();
+        for (at, _) in name.bytes().enumerate().filter(|(_, byte)| *byte == b'.') {
+            key.replace_range(at..=at, "-");
+        }
+        Self(key)
     }
 
     pub fn as_str(&self) -> &str {

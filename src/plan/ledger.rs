@@ -61,6 +61,11 @@ pub fn problem(name: &str, line: Option<usize>, message: impl Into<String>) -> P
     Problem::new(format!("{DIR}/{name}"), line, message)
 }
 
+/// What is wrong with a file whatever the graph says.
+pub fn faults<'a>((name, header): File<'a>) -> impl Iterator<Item = Problem> + 'a {
+    header.as_ref().err().into_iter().flatten().map(move |(line, fault)| problem(name, *line, fault))
+}
+
 pub fn too_large() -> Faults {
     vec![(None, format!("larger than the limit of {} MB", MAX_BYTES >> 20))]
 }

@@ -22,12 +22,9 @@ impl Plan {
         let mut statuses = vec![None; graph.tasks.len()];
         let (mut problems, mut completed) = (Vec::new(), Vec::new());
         for (name, header) in files {
-            let header = match header {
-                Ok(header) => header,
-                Err(faults) => {
-                    problems.extend(faults.iter().map(|(line, message)| ledger::problem(name, *line, message)));
-                    continue;
-                }
+            let Ok(header) = header else {
+                problems.extend(ledger::faults((name, header)));
+                continue;
             };
             let key = Key::of(&header.task);
             let Some(task) = graph.find(&key) else {
@@ -138,10 +135,10 @@ impl Plan {
     /// Sorts `items` best first: by priority, then longest remaining path, then ID.
     pub fn rank<T>(&self, items: &mut [T], task_of: impl Fn(&T) -> TaskIx) {
         let paths = self.remaining_paths();
-        items.sort_by_key(|item| {
+        items.sort_by_cached_key(|item| {
             let task = task_of(item);
             let path = paths[Event::delivered(task).index()].max(paths[Event::complete(task).index()]);
-            (self.graph[task].priority, std::cmp::Reverse(path), &self.graph[task].id)
+            (self.graph[task].priority, std::cmp::Reverse(path), self.graph[task].id.as_str())
         });
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,11 +25,6 @@ impl Finished {
     }
 }
 
-enum Chunk {
-    Stdout(Vec<u8>),
-    Stderr(Vec<u8>),
-}
-
 /// Runs `command` on `input`. With `patience`, it is ended after printing nothing for that long.
 pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Finished> {
     const POLL: Duration = Duration::from_millis(20);
@@ -43,46 +39,48 @@ pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<D
     if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
         thread::spawn(move || pipe.write_all(&input));
     }
-    let (sender, chunks) = mpsc::channel();
-    forward(child.stdout.take(), sender.clone(), Chunk::Stdout);
-    forward(child.stderr.take(), sender, Chunk::Stderr);
-
-    let mut finished = Finished { status: None, stdout: Vec::new(), stderr: Vec::new() };
-    let (mut last_heard, mut polls_since_exit) = (Instant::now(), 0);
+    let (open, closed) = mpsc::channel();
+    let streams = [collect(child.stdout.take(), open.clone()), collect(child.stderr.take(), open)];
+    let (mut heard, mut last_heard, mut polls_since_exit, mut is_hung) = (0, Instant::now(), 0, false);
     // A daemon that the child left, such as ssh's control master, can hold the pipes open for good.
-    while polls_since_exit < 50 {
-        match chunks.recv_timeout(POLL) {
-            Ok(Chunk::Stdout(bytes)) => finished.stdout.extend(bytes),
-            Ok(Chunk::Stderr(bytes)) => finished.stderr.extend(bytes),
-            Err(RecvTimeoutError::Disconnected) => break,
-            Err(RecvTimeoutError::Timeout) => {
-                if child.try_wait()?.is_some() {
-                    polls_since_exit += 1;
-                } else if patience.is_some_and(|patience| last_heard.elapsed() > patience) {
-                    kill(&mut child, own_group);
-                    return child.wait().map(|_| finished);
-                }
-                continue;
-            }
+    while polls_since_exit < 50 && !is_hung && closed.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+        let length = streams.iter().map(|stream| lock(stream).len()).sum();
+        if length > heard {
+            (heard, last_heard) = (length, Instant::now());
+        } else if child.try_wait()?.is_some() {
+            polls_since_exit += 1;
+        } else if patience.is_some_and(|patience| last_heard.elapsed() > patience) {
+            kill(&mut child, own_group);
+            is_hung = true;
         }
-        last_heard = Instant::now();
     }
-    finished.status = Some(child.wait()?);
-    Ok(finished)
+    let status = Some(child.wait()?).filter(|_| !is_hung);
+    let [stdout, stderr] = streams.map(|stream| std::mem::take(&mut *lock(&stream)));
+    Ok(Finished { status, stdout, stderr })
 }
 
-fn forward(pipe: Option<impl Read + Send + 'static>, sender: Sender<Chunk>, wrap: fn(Vec<u8>) -> Chunk) {
-    let Some(mut pipe) = pipe else { return };
-    thread::spawn(move || {
-        let mut buffer = vec![0; 1 << 15];
-        loop {
-            match pipe.read(&mut buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Ok(length @ 1..) if sender.send(wrap(buffer[..length].to_vec())).is_ok() => {}
-                _ => return,
-            }
+/// What has come from `pipe` so far. `open` is dropped at its end.
+fn collect(pipe: Option<impl Read + Send + 'static>, open: Sender<()>) -> Arc<Mutex<Vec<u8>>> {
+    struct Collector(Arc<Mutex<Vec<u8>>>);
+
+    impl Write for Collector {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            lock(&self.0).write(bytes)
         }
-    });
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let stream = Arc::default();
+    let mut collector = Collector(Arc::clone(&stream));
+    thread::spawn(move || drop((pipe.map(|mut pipe| io::copy(&mut pipe, &mut collector)), open)));
+    stream
+}
+
+fn lock(stream: &Mutex<Vec<u8>>) -> MutexGuard<'_, Vec<u8>> {
+    stream.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn has_terminal() -> bool {

@@ -105,8 +105,9 @@ impl Stored {
     }
 
     pub fn record(&self) -> Record {
-        let value = json::parse(&String::from_utf8_lossy(&self.json)).expect("`parse` wrote this text");
-        Record::deserialize(value).expect("`parse` accepted this record")
+        let mut text = serde_json::Deserializer::from_str(str::from_utf8(&self.json).expect("`parse` wrote this text"));
+        text.disable_recursion_limit();
+        Record::deserialize(&mut text).expect("`parse` accepted this record")
     }
 }
 

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 
 use crate::base::Oid;
-use crate::plan::Graph;
+use crate::plan::{Graph, TaskIx};
 use crate::record::{Epoch, Item, Kind, Stored, Summary, Unreadable};
 
 /// One record branch as it was seen.
@@ -56,13 +56,18 @@ impl Observed {
 pub struct Records {
     /// One for each item, in their order.
     by_item: Vec<Observed>,
+    /// By task, the place of its claim in `by_item`.
+    by_task: Vec<Option<u32>>,
     /// Branches in a records folder whose name is not a key. They are reported, and stand for no item.
     pub misnamed: Vec<Observed>,
 }
 
 impl Records {
     pub fn new(mut observed: Vec<Observed>, misnamed: Vec<Observed>) -> Self {
-        observed.sort_by(|a, b| a.item.cmp(&b.item));
+        // They mostly come in order, and sorting would set aside room for half of them.
+        if !observed.iter().map(|observed| &observed.item).is_sorted() {
+            observed.sort_by(|a, b| a.item.cmp(&b.item));
+        }
         observed.dedup_by(|other, kept| {
             let is_twin = other.item == kept.item;
             if is_twin {
@@ -70,7 +75,7 @@ impl Records {
             }
             is_twin
         });
-        Self { by_item: observed, misnamed }
+        Self { by_item: observed, by_task: Vec::new(), misnamed }
     }
 
     pub fn get(&self, item: &Item) -> Option<&Observed> {
@@ -81,21 +86,27 @@ impl Records {
         self.by_item.iter().chain(&self.misnamed)
     }
 
-    /// Marks the records of items that `graph` does not have.
+    pub(super) fn claim_of(&self, task: TaskIx) -> Option<&Observed> {
+        self.by_task[task.index()].map(|at| &self.by_item[at as usize])
+    }
+
+    /// Finds each task's claim, and marks the records of items that `graph` does not have.
     pub(super) fn check_against(&mut self, graph: &Graph) {
+        self.by_task = vec![None; graph.tasks.len()];
         // Both are in key order, so one pass does it.
-        let mut keys = graph.by_key().iter().map(|&task| &graph[task].key).peekable();
-        for observed in self.by_item.iter_mut().filter(|observed| observed.content.is_ok()) {
+        let mut tasks = graph.by_key().iter().copied().peekable();
+        for (at, observed) in self.by_item.iter_mut().enumerate() {
             let item = &observed.item;
             let is_known = match item.kind {
                 Kind::Task => {
-                    while keys.next_if(|key| **key < item.key).is_some() {}
-                    keys.peek() == Some(&&item.key)
+                    while tasks.next_if(|&task| graph[task].key < item.key).is_some() {}
+                    let task = tasks.next_if(|&task| graph[task].key == item.key);
+                    task.inspect(|task| self.by_task[task.index()] = Some(at as u32)).is_some()
                 }
                 Kind::Lease => graph.resources.iter().any(|resource| resource.key() == item.key),
                 Kind::Role => graph.repositories.iter().any(|repository| Item::role(repository) == *item),
             };
-            if !is_known {
+            if !is_known && observed.content.is_ok() {
                 observed.invalidate(format!("unknown ID `{}`: the graph does not have it", observed.name()));
             }
         }

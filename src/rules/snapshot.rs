@@ -116,7 +116,7 @@ impl Snapshot {
     }
 
     pub fn claim_of(&self, task: TaskIx) -> Option<&Observed> {
-        self.records.get(&Item::task(&self.valid_plan().graph[task].key))
+        self.records.claim_of(task)
     }
 
     /// The task's record in full, if it has a valid one.

@@ -53,6 +53,9 @@ fn checksum(payload: &[u8]) -> [u8; 4] {
     hasher.finalize().to_le_bytes()
 }
 
+/// The bytes of a frame before its payload.
+pub(super) const FRAME_HEAD: usize = 8;
+
 /// `value` after its length and checksum.
 pub(super) fn frame(value: &impl Serialize) -> Vec<u8> {
     let payload = postcard::to_stdvec(value).expect("cached types have no fields of unknown length");

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::records::parse_commit;
 use super::{Store, Want};
-use crate::base::{Oid, Result, Timestamp};
+use crate::base::{Error, Oid, Result, Timestamp};
 use crate::git::Commit;
 use crate::journal::Journal;
 use crate::record::{Epoch, State, Worker};
@@ -72,6 +72,11 @@ impl Store {
                 break;
             }
             salvage.commits_since += 1;
+            if commit.parents.first().is_some_and(|parent| !self.origin.source().has(*parent)) {
+                let branch = &observed.branch;
+                return Err(Error::invalid(format!("this clone has too little of {branch} to tell its last epoch"))
+                    .hint("run `git fetch --unshallow`, or reopen it from a full clone"));
+            }
         }
         Ok(salvage)
     }

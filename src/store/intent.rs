@@ -11,8 +11,8 @@ use super::{Origin, Pin, Want};
 use crate::base::{Context, Heads, Oid, Result, Span, Timestamp, fingerprint};
 use crate::git::RefUpdate;
 use crate::process::{self, Lock, files};
-use crate::record::{Branch, Item, Record};
-use crate::rules::Snapshot;
+use crate::record::{Branch, Item, Record, Stored};
+use crate::rules::{Observed, Snapshot};
 
 /// A record as it was committed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,12 +98,13 @@ impl Intent {
     pub fn is_current(&self, snapshot: &Snapshot) -> bool {
         self.records.iter().filter(|(written, _)| written.record.state.is_held()).all(
             |(Written { record, .. }, grant)| {
-                let now =
-                    snapshot.records.get(&Item::new(record.kind, &record.id)).and_then(|observed| observed.summary());
-                let still_holds =
-                    now.is_some_and(|now| now.epoch == record.epoch && now.lease_until > Some(snapshot.now));
-                // Much later, the same renewal is a new request.
-                still_holds && (*grant || snapshot.now - self.at < Span::minutes(10.0))
+                let now = snapshot.records.get(&Item::new(record.kind, &record.id)).and_then(Observed::stored);
+                let now = now.map(Stored::record);
+                now.filter(|now| now.epoch == record.epoch && now.lease_until > Some(snapshot.now)).is_some_and(|now| {
+                    // Much later, or after another change, the same update is a new request.
+                    let stands = now.state == record.state && now.handoff == record.handoff;
+                    *grant || (stands && snapshot.now - self.at < Span::minutes(10.0))
+                })
             },
         )
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cache::Cache;
 use super::folder::Folder;
 use super::{Origin, Pin, Store};
 use crate::base::{Context, Error, Oid, Problem, Result, json, text};
@@ -80,19 +81,26 @@ impl Store {
         policy: &Policy,
     ) -> Result<(Plan, Oid)> {
         let design = self.design_origin(policy)?;
-        let (graph, blob) = match &design {
+        let graph = match &design {
             Some(design) => {
                 let wants = |listing: &Listing| {
                     Origin::wants(&listing.heads, [(design.default_branch(listing).as_str(), Some(Pin::Default))])
                 };
                 let listing = if design.is_distant() { design.list_and_fetch(wants)? } else { design.list()? };
                 let branch = design.default_branch(&listing);
-                self.graph_at(design, &branch, listing.heads.get(&branch), policy)?
+                self.graph_at(design, &branch, listing.heads.get(&branch), policy)
             }
-            None => self.graph_at(&self.origin, branch, tip, policy)?,
+            None => self.graph_at(&self.origin, branch, tip, policy),
         };
         let Plans { ledger, run_ledger, .. } = &mut *self.plans.borrow_mut();
         let merged = self.ledger_at(ledger, "ledger", tip)?;
+        let (graph, blob) = match graph {
+            Err(error) if !error.problems.is_empty() => {
+                let problems = error.problems.into_iter().chain(merged.flat_map(ledger::faults)).collect();
+                return Err(invalid_plan(&self.origin.describe(branch), problems));
+            }
+            graph => graph?,
+        };
         let plan = match base {
             None => Plan::new(graph, merged),
             Some(_) => {
@@ -141,8 +149,10 @@ impl Store {
         let blob = entry.ok_or_else(|| not_merged(origin, branch, tip, &path))?.id;
         let memo = &mut self.plans.borrow_mut().graph;
         if memo.as_ref().is_none_or(|(known, _)| *known != blob) {
-            let compiled =
-                self.cache.load(&format!("graph-{blob}")).map_or_else(|| self.compile(origin, blob, &path), Ok)?;
+            let compile = || {
+                origin.fill(origin.source(), &[blob]).and_then(|()| compile(&self.cache, origin.source(), blob, &path))
+            };
+            let compiled = self.cache.load(&format!("graph-{blob}")).map_or_else(compile, Ok)?;
             self.cache.save("last-graph", &blob);
             *memo = Some((blob, compiled));
         }
@@ -156,23 +166,13 @@ impl Store {
         ))
     }
 
-    fn compile(&self, origin: &Origin, blob: Oid, path: &str) -> Result<Compiled> {
-        let repo = origin.source();
-        origin.fill(repo, &[blob])?;
-        if let Err(problems) = graph::check_size(path, repo.size(blob)?) {
-            return Ok(Compiled { graph: Err(problems), checksums: Vec::new() });
-        }
-        let bytes = repo.blob(blob)?;
-        let (graph, text) =
-            (Graph::parse(path, &bytes).map(Arc::new), text::decode(&bytes).unwrap_or_default().as_bytes());
-        let spans =
-            graph.iter().flat_map(|graph| &graph.tasks).map(|task| task.span.start as usize..task.span.end as usize);
-        let compiled = Compiled { checksums: spans.map(|span| crc32fast::hash(&text[span])).collect(), graph };
-        // The text is kept too, so that one task's prose can be read without inflating the whole blob.
-        self.cache.save_bytes(&format!("prose-{blob}"), text);
-        self.cache.save(&format!("graph-{blob}"), &compiled);
-        ["graph-", "prose-"].iter().for_each(|prefix| self.cache.prune(prefix, 2));
-        Ok(compiled)
+    /// With a cold cache, the work of compiling a graph that the clone already has, to be done during a fetch.
+    pub(super) fn compile_ahead(&self, tip: Oid) -> Option<impl FnOnce() + Send + use<'_>> {
+        let repo = Some(&self.origin.repo)
+            .filter(|repo| self.origin.is_distant() && self.plans.borrow().graph.is_none() && repo.has(tip))?;
+        let path = self.settings.graph_path(&self.policy_at(Some(tip)).ok()?.ok()?).ok()?;
+        let (blob, repo, cache) = (self.origin.lookup(repo, tip, &path).ok()??.id, repo.clone(), &self.cache);
+        Some(move || drop(compile(cache, &repo, blob, &path)))
     }
 
     /// The whole graph file that `snapshot` read, without a byte order mark. [`crate::plan::Task::span`] indexes it.
@@ -221,6 +221,22 @@ impl Store {
             .map(|(name, header)| (name.to_owned(), header.clone()))
             .collect())
     }
+}
+
+fn compile(cache: &Cache, repo: &Repo, blob: Oid, path: &str) -> Result<Compiled> {
+    if let Err(problems) = graph::check_size(path, repo.size(blob)?) {
+        return Ok(Compiled { graph: Err(problems), checksums: Vec::new() });
+    }
+    let bytes = repo.blob(blob)?;
+    let (graph, text) = (Graph::parse(path, &bytes).map(Arc::new), text::decode(&bytes).unwrap_or_default().as_bytes());
+    let spans =
+        graph.iter().flat_map(|graph| &graph.tasks).map(|task| task.span.start as usize..task.span.end as usize);
+    let compiled = Compiled { checksums: spans.map(|span| crc32fast::hash(&text[span])).collect(), graph };
+    // The text is kept too, so that one task's prose can be read without inflating the whole blob.
+    cache.save_bytes(&format!("prose-{blob}"), text);
+    cache.save(&format!("graph-{blob}"), &compiled);
+    ["graph-", "prose-"].iter().for_each(|prefix| cache.prune(prefix, 2));
+    Ok(compiled)
 }
 
 fn ledger_header(repo: &Repo, blob: Oid) -> Result<Result<Header, Faults>> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::folder::Folder;
+use super::origin::both;
 use super::plans::invalid_plan;
 use super::records::parse_commit;
 use super::{Origin, Pin, Store, checkout};
@@ -60,31 +61,38 @@ impl Store {
 
     fn assemble(&self, listing: Listing, view: &View, confirming: bool) -> Result<Assembled> {
         let (origin, branch) = (&self.origin, self.origin.default_branch(&listing));
-        let heads = listing.heads;
+        let (tip, heads) = (listing.heads.get(&branch), listing.heads);
         let fetch = |wants: &[_]| if origin.is_distant() { origin.fetch(wants) } else { Ok(true) };
-        let journal_branch = heads
-            .iter()
-            .find(|(name, _)| name.ends_with(JOURNAL_BRANCH) && Branch::parse(name).is_some())
-            .map(|(name, _)| name);
+        let is_journal = |name: &&str| name.ends_with(JOURNAL_BRANCH) && Branch::parse(name).is_some();
+        let journals: Vec<&str> = heads.iter().map(|(name, _)| name).filter(is_journal).collect();
+        let only_journal = journals.first().copied().filter(|_| journals.len() == 1);
 
         let (listed, mut wants) = self.list_records(&heads, confirming);
         let likely_base = self.last_known_base(view);
         let branches =
-            [(Some(branch.as_str()), Pin::Default), (journal_branch, Pin::Journal), (likely_base.as_deref(), Pin::Run)];
+            [(Some(branch.as_str()), Pin::Default), (only_journal, Pin::Journal), (likely_base.as_deref(), Pin::Run)];
         wants
             .extend(Origin::wants(&heads, branches.into_iter().filter_map(|(branch, pin)| Some((branch?, Some(pin))))));
-        if !fetch(&wants)? {
+        let fetched = match tip.filter(|_| !wants.is_empty()).and_then(|tip| self.compile_ahead(tip)) {
+            Some(compile) => both(compile, || fetch(&wants)).1,
+            None => fetch(&wants),
+        };
+        if !fetched? {
             return Ok(Assembled::Outdated);
         }
 
-        let tip = heads.get(&branch);
-        let (policy, policy_faults) = match self.policy_at(tip)? {
-            Ok(policy) => (policy, None),
-            Err(problems) => (Policy::default(), Some(invalid_plan(&origin.describe(&branch), problems))),
+        let (policy, mut policy_faults) = match self.policy_at(tip)? {
+            Ok(policy) => (policy, Vec::new()),
+            Err(problems) => (Policy::default(), problems),
         };
         let (records, contradicted) = self.read_records(listed, &heads, &policy)?;
+        // A journal from before a change of `refPrefix` goes on, but a copy under another prefix does not displace ours.
+        let usual = format!("{}{JOURNAL_BRANCH}", policy.ref_prefix.as_str());
         let journal_branch =
-            journal_branch.map_or_else(|| format!("{}{JOURNAL_BRANCH}", policy.ref_prefix.as_str()), str::to_owned);
+            journals.first().filter(|_| heads.get(&usual).is_none()).map_or(usual, |&name| name.to_owned());
+        if journals.len() > 1 && !fetch(&Origin::wants(&heads, [(journal_branch.as_str(), Some(Pin::Journal))]))? {
+            return Ok(Assembled::Outdated);
+        }
         let journal = self.journal_at(journal_branch.clone(), heads.get(&journal_branch));
         let run = journal.as_ref().map_or(Ok(None), |journal| run_in_view(view, journal, &records))?;
         let base = run.as_ref().and_then(|run| heads.get(&run.base));
@@ -99,7 +107,11 @@ impl Store {
             Error::invalid(format!("the base {} of the run {} is gone", origin.describe(&run.base), run.name))
                 .hint(format!("push it again from a clone that has it, or run `git delivery run abort {}`", run.name))
         });
-        let plan = policy_faults.or(lost_base).map_or_else(|| self.plan_at(&branch, tip, base, &policy), Err);
+        let mut plan = lost_base.map_or_else(|| self.plan_at(&branch, tip, base, &policy), Err);
+        if !policy_faults.is_empty() {
+            policy_faults.extend(plan.err().into_iter().flat_map(|error| error.problems));
+            plan = Err(invalid_plan(&origin.describe(&branch), policy_faults));
+        }
         let mut description = format!(
             "{} at {}",
             origin.describe(&branch),

@@ -46,12 +46,13 @@ impl Store {
         let (cache, seen) = (self.records.borrow(), self.seen.borrow());
         let cache = cache.as_ref().expect("every read warms it");
         let is_record = |branch: &Branch<'_>| matches!(branch, Branch::Record { .. });
-        let branches: Vec<_> =
-            heads.iter().filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))).collect();
+        let mut branches = Vec::with_capacity(heads.iter().len());
+        branches
+            .extend(heads.iter().filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))));
         let repo = self.origin.source().without_refresh();
         let (mut new, mut missing) = (Vec::new(), Vec::new());
         for &(name, _, tip) in &branches {
-            match cache.get(tip).map_or_else(|| parse_commit(&repo, tip).map(Some), |_| Ok(None)) {
+            match (!cache.has(tip)).then(|| parse_commit(&repo, tip)).transpose() {
                 Ok(_) if recheck && seen.get(name).is_some_and(|seen| !descends(&repo, tip, seen.tip)) => {
                     missing.push((name, tip))
                 }
@@ -83,14 +84,14 @@ impl Store {
         }
         let mut cache = self.records.borrow_mut();
         let cache = cache.as_mut().expect("every read warms it");
-        let tips: Vec<Oid> = listed.branches.iter().map(|(.., tip)| *tip).collect();
-        if cache.extend(&self.cache, listed.new, &tips) && self.origin.is_distant() {
-            self.anchor(tips);
+        let tips = listed.branches.iter().map(|(.., tip)| *tip);
+        if cache.extend(&self.cache, listed.new, tips.clone()) && self.origin.is_distant() {
+            self.anchor(tips.collect());
         }
 
         let (mut observed, mut misnamed) = (Vec::with_capacity(listed.branches.len()), Vec::new());
         for (name, branch, tip) in listed.branches {
-            let content = cache.get(tip).expect("every listed tip was just cached").clone();
+            let content = cache.get(tip).map_or_else(|| parse_commit(repo, tip), Ok)?;
             // Under another prefix it may be somebody's ordinary branch, such as `feature/roles/admin`.
             let is_ours = || branch.prefix() == policy.ref_prefix.as_str() || self.seen.borrow().get(name).is_some();
             if content.as_ref().is_err_and(|fault| *fault == Unreadable::MissingFile && !is_ours()) {
@@ -172,7 +173,7 @@ impl Store {
                 let folder = name.rsplit_once('/').map_or(name, |(folder, _)| folder);
                 patterns.insert(format!("'refs/heads/{folder}/*'"));
                 let fault = Unreadable::Fault(format!(
-                    "this clone made it before it had a remote; publish it with `git push {} {name}`",
+                    "this clone made it before it had a remote; publish it with `git push {} {name}`, or drop it with `git branch -D {name}`",
                     remote.name
                 ));
                 observed.push(Observed {

@@ -6,12 +6,14 @@ use serde::Serialize;
 use crate::base::{Result, text};
 use crate::cli::flags::RunFlag;
 use crate::cli::out::{BAD, DIM, NAME, Out};
+use crate::cli::workstation::render_slot_status;
 use crate::cli::{Context, Run};
 use crate::record::{Availability, Worker};
 use crate::rules::Snapshot;
 use crate::rules::board::BoardStatus;
 use crate::rules::opening::takeover_command;
 use crate::rules::status::{self, Row};
+use crate::slot::{self, Slots};
 
 #[derive(Args)]
 #[command(after_long_help = "Examples:
@@ -33,14 +35,21 @@ pub struct Status {
 struct Report<'a> {
     #[serde(flatten)]
     status: status::Status<'a>,
+    /// Null if this user's slots cannot be read.
+    build_slot: Option<slot::Status>,
 }
 
 impl Run for Status {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let snapshot = context.keep(session.read(&self.run.view(&session)?)?);
-        let report = Report { status: status::status(snapshot, self.worker.as_ref(), self.repo.as_deref())? };
-        context.report(&report, |out| render(out, snapshot, &report.status))
+        let status = status::status(snapshot, self.worker.as_ref(), self.repo.as_deref())?;
+        let build_slot = Slots::open(Some(&session.settings().here)).and_then(|slots| slots.status());
+        let report = Report { status, build_slot: build_slot.map_err(|error| context.warn(error)).ok() };
+        context.report(&report, |out| {
+            render(out, snapshot, &report.status);
+            report.build_slot.iter().for_each(|slot| render_slot_status(out.end(), slot));
+        })
     }
 }
 
@@ -101,7 +110,8 @@ fn render_row(out: &mut Out, snapshot: &Snapshot, row: &Row<'_>, width: usize) {
         ("blocker", record.handoff.blocker),
         ("note", record.handoff.note),
     ];
-    let takeover = (row.availability == Availability::Expired).then(|| takeover_command(row.id));
+    let takeover = (row.availability == Availability::Expired && row.status != Some(BoardStatus::Done))
+        .then(|| takeover_command(row.id));
     for (label, text) in
         rows.into_iter().chain([("take over", takeover)]).filter_map(|(label, text)| Some((label, text?)))
     {

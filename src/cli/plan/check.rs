@@ -15,7 +15,7 @@ pub struct Check {}
 
 impl Run for Check {
     fn run(self, context: &mut Context) -> Result<()> {
-        let plan = context.session()?.local_plan()?.plan;
+        let plan = context.session()?.check()?.plan;
         let (tasks, warnings) = (plan.graph.tasks.len(), plan.warnings());
         let recorded = plan.graph.indexes().filter(|&task| plan.status(task).is_some()).count();
         context.report(

@@ -2,9 +2,11 @@
 
 use clap::Args;
 
-use crate::base::{Result, text};
+use crate::base::{Result, json, text};
 use crate::cli::flags::PushFlag;
+use crate::cli::workstation::render_hooks;
 use crate::cli::{Context, Run};
+use crate::flow::hooks::{self, Standard};
 
 #[derive(Args)]
 #[command(after_long_help = "Examples:
@@ -13,13 +15,22 @@ use crate::cli::{Context, Run};
 pub struct Init {
     #[command(flatten)]
     push: PushFlag,
+    /// Do not install the commit-hygiene hooks
+    #[arg(long)]
+    no_hooks: bool,
 }
 
 impl Run for Init {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let done = session.init(self.push.destination(), |_| Ok(()))?;
-        context.report(&done, |out| {
+        let hooks = (!self.no_hooks).then(|| hooks::install(&session.settings().here)).transpose()?;
+        context.print_warnings();
+        // A new session, which sees the default branch that was just configured.
+        let policy = Standard::last_fetched_or_default(context.session())?.policy;
+        let mut value = json::value(&done);
+        value["hooks"] = json::value(&hooks);
+        context.report(&value, |out| {
             match &done.remote {
                 Some(remote) => {
                     out.line(format_args!("Claims live on `{remote}`, and the plan on its branch {}.", done.branch))
@@ -34,6 +45,7 @@ impl Run for Init {
                 (None, files) if files.is_empty() => out.line("The plan is already there."),
                 (None, files) => out.line(format_args!("Wrote {files}; they count once they are merged.")),
             };
+            hooks.iter().for_each(|hooks| render_hooks(out, hooks, &policy));
             out.heading("Next:");
             if done.commit.is_none() && !done.files.is_empty() {
                 out.line("  git delivery add \"First task\"");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::base::{Context as _, Error, Result, text};
+use crate::base::{Error, Result, text};
 use crate::cli::{Context, Run};
 use crate::plan::ledger::{MAX_BYTES, Status};
 
@@ -38,18 +38,18 @@ enum Action {
 impl Run for Ledger {
     fn run(self, context: &mut Context) -> Result<()> {
         let Action::Record { id, status, evidence } = self.action;
-        let mut bytes = Vec::new();
-        if let Some(path) = &evidence {
-            let action = || format!("read {}", path.display());
-            let reader: Box<dyn Read> = if path.as_os_str() == "-" {
-                Box::new(std::io::stdin())
-            } else {
-                Box::new(std::fs::File::open(path).context(action)?)
-            };
-            reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).context(action)?;
-        }
         let unusable =
             |reason: String| Error::usage(format!("the evidence is {reason}")).hint("pass another file to --evidence");
+        let mut bytes = Vec::new();
+        if let Some(path) = &evidence {
+            let mut read = |reader: &mut dyn Read| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+            let read = if path.as_os_str() == "-" {
+                read(&mut std::io::stdin())
+            } else {
+                std::fs::File::open(path).and_then(|mut file| read(&mut file))
+            };
+            read.map_err(|error| unusable(format!("not readable at {}: {error}", path.display())))?;
+        }
         if bytes.len() as u64 > MAX_BYTES {
             return Err(unusable("larger than the limit of 1 MB".to_owned()));
         }

@@ -84,7 +84,10 @@ impl<'a> Draft<'a> {
         task.complete = self.edges("complete", &task.key, declared);
         for (key, value) in &self.object.fields {
             let names_task = value.as_str().is_some_and(|name| declared.tasks.get(name).is_some());
-            self.object.check(&[Step::Key(key)], fields::check_name(key, value.is_array() || names_task));
+            self.object.check(
+                &[Step::Key(key)],
+                fields::check_name(key, value.is_array() || value.get("task").is_some() || names_task),
+            );
         }
         task
     }
