@@ -87,7 +87,7 @@ fn clone_into(url: &str, dir: &Dir) {
 
 /// Leaves the hooks out, so that they cost the baselines nothing.
 fn warm(dir: &Dir) {
-    dir.run(&["init"]).code(0);
+    dir.run(&["init", "--no-hooks"]).code(0);
     dir.run(&["ready"]).code(0);
 }
 
