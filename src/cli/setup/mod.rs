@@ -1,8 +1,11 @@
 //! Commands that set up and examine an installation.
 
+mod doctor;
 pub mod manual;
 
 super::commands::commands! {
+    /// Check git, the remote and this clone, and name the fix for each fault
+    Doctor(doctor::Doctor),
     /// Install man pages and shell completions beside the binary
     Setup(manual::Setup),
 }
