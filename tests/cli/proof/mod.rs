@@ -1,1 +1,11 @@
-//! Tests of proof.
+//! The promise itself: nothing has two owners and nothing acknowledged is lost, whatever fails.
+
+mod checker;
+mod doctor;
+mod messages;
+mod model;
+#[cfg(target_os = "linux")]
+mod soak;
+
+/// Leases so short that they run out all the time.
+const POLICY: &str = r#"{"leases": {"taskHours": 1, "resourceHours": 1}}"#;

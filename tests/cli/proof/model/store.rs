@@ -1,0 +1,186 @@
+//! A store in memory, with real compare-and-swap and no git. Every state that it has had can still be read.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use git_delivery::base::{Oid, Timestamp};
+use git_delivery::journal::Journal;
+use git_delivery::plan::{Graph, Plan, Policy, ledger};
+use git_delivery::record::{Branch, JOURNAL_BRANCH, Stored};
+use git_delivery::rules::{Content, Observed, Parts, Records, Snapshot, Source, Transaction};
+
+use crate::proof::POLICY;
+use crate::proof::checker::{Evidence, Version};
+
+pub const MAIN: &str = "main";
+
+#[derive(Clone, Default)]
+struct Commit {
+    record: Option<Stored>,
+    /// The journal's files, or the ledger's.
+    files: BTreeMap<String, Bytes>,
+    /// The task and head of each merge in its history.
+    merges: Vec<(String, Oid)>,
+    /// The journal's lines in its history.
+    events: Vec<Rc<str>>,
+}
+
+type Tips = BTreeMap<String, Oid>;
+
+/// One branch, the tip that it must have, and the tip that it gets.
+pub type Update = (String, Option<Oid>, Option<Oid>);
+
+pub struct Store {
+    graph: Arc<Graph>,
+    policy: Arc<Policy>,
+    commits: BTreeMap<Oid, Commit>,
+    states: Vec<Rc<Tips>>,
+    /// False breaks it, to show that the checker notices.
+    compares: bool,
+    histories: BTreeMap<String, Vec<Version>>,
+}
+
+impl Store {
+    pub fn new(graph: Graph, compares: bool) -> Self {
+        let (graph, commits, histories) = (Arc::new(graph), BTreeMap::new(), BTreeMap::new());
+        let policy = Arc::new(Policy::parse(POLICY.as_bytes()).unwrap());
+        let mut store = Self { graph, policy, commits, states: Vec::new(), compares, histories };
+        let root = store.write(Commit::default());
+        store.states.push(Rc::new([(MAIN.to_owned(), root)].into()));
+        store
+    }
+
+    fn write(&mut self, commit: Commit) -> Oid {
+        let id = format!("{:010x}{:030}", self.commits.len() + 1, 0).parse().unwrap();
+        self.commits.insert(id, commit);
+        id
+    }
+
+    fn child_of(&self, parent: Option<Oid>) -> Commit {
+        parent.map(|parent| self.commits[&parent].clone()).unwrap_or_default()
+    }
+
+    pub fn work(&mut self) -> Oid {
+        self.write(Commit::default())
+    }
+
+    pub fn merge_commit(&mut self, task: &str, onto: Oid, head: Oid) -> Oid {
+        let mut commit = self.child_of(Some(onto));
+        commit.merges.push((task.to_owned(), head));
+        self.write(commit)
+    }
+
+    pub fn contains(&self, tip: Oid, head: Oid) -> bool {
+        self.commits[&tip].merges.iter().any(|(_, merged)| *merged == head)
+    }
+
+    fn tips(&self) -> &Tips {
+        self.states.last().unwrap()
+    }
+
+    /// Mostly the present. Else a state that is long gone, or a torn listing that mixes two.
+    pub fn read(&self, now: Timestamp, rng: &mut Rng) -> Snapshot {
+        let earlier = &self.states[self.states.len().saturating_sub(rng.usize(1..12))];
+        let tips: Tips = match rng.u8(..10) {
+            0 | 1 => Tips::clone(earlier),
+            2 => {
+                let either = |(branch, tip): (&String, &Oid)| {
+                    Some((branch.clone(), if rng.bool() { *tip } else { *earlier.get(branch)? }))
+                };
+                self.tips().iter().filter_map(either).collect()
+            }
+            _ => self.tips().clone(),
+        };
+        let files = |branch: &str| tips.get(branch).map(|tip| self.commits[tip].files.clone()).unwrap_or_default();
+        let ledger: Vec<_> = files(MAIN).into_iter().map(|(path, file)| (path, ledger::parse(&file))).collect();
+        let ledger = ledger.iter().map(|(path, header)| (&path[ledger::DIR.len() + 1..], header));
+        let observed = tips.iter().filter_map(|(branch, tip)| {
+            Some(Observed::new(
+                Branch::parse(branch)?.item()?,
+                branch,
+                Some(*tip),
+                Ok(self.commits[tip].record.clone()?),
+            ))
+        });
+        let journal = files(JOURNAL_BRANCH).into_iter().collect();
+        Snapshot::new(Parts {
+            now,
+            source: Source { description: MAIN.into(), branch: MAIN.into(), commit: Some(tips[MAIN]), graph: None },
+            heads: tips.iter().map(|(branch, tip)| (branch.as_str(), *tip)).collect(),
+            policy: self.policy.clone(),
+            plan: Ok(Plan::new(self.graph.clone(), ledger).expect("the rules keep the ledger valid")),
+            records: Records::new(observed.collect(), Vec::new()),
+            journal: Ok(Journal::new(JOURNAL_BRANCH.into(), tips.get(JOURNAL_BRANCH).copied(), journal)),
+            run: None,
+        })
+    }
+
+    /// Makes the commits of a transaction. Its records come first.
+    pub fn build(&mut self, transaction: Transaction) -> Vec<Update> {
+        let mut updates = Vec::new();
+        for write in transaction.records {
+            let record = Stored::parse(write.record.to_file().as_bytes()).expect("the rules write valid records");
+            let commit = self.write(Commit { record: Some(record), ..Commit::default() });
+            updates.push((write.branch, write.expect, Some(commit)));
+        }
+        if let Some(write) = transaction.journal {
+            let mut commit = self.child_of(write.expect);
+            commit.events.extend(write.events.into_iter().map(|(_, line)| line.into()));
+            for (path, file) in write.files {
+                commit.files.remove(&path);
+                commit.files.extend(file.map(|file| (path, file.into())));
+            }
+            updates.push((write.branch, write.expect, Some(self.write(commit))));
+        }
+        for write in transaction.branches {
+            let on_top = write.commit.map(|new| {
+                let mut commit = self.child_of(write.base);
+                for (path, content) in new.files {
+                    let Content::Ledger(entry) = content else { unreachable!("only the ledger is written") };
+                    let file = entry.apply(&path, commit.files.get(&path).map(|file| &file[..])).unwrap();
+                    commit.files.insert(path, file.into());
+                }
+                self.write(commit)
+            });
+            updates.push((write.branch, write.expect, on_top.or(write.base)));
+        }
+        updates
+    }
+
+    /// All of `updates`, or none.
+    pub fn push(&mut self, updates: &[Update]) -> bool {
+        let mut tips = self.tips().clone();
+        if self.compares && updates.iter().any(|(branch, old, _)| tips.get(branch) != old.as_ref()) {
+            return false;
+        }
+        for (branch, _, new) in updates {
+            tips.remove(branch);
+            tips.extend(new.map(|new| (branch.clone(), new)));
+            if let Some((commit, stored)) = new.and_then(|new| Some((new, self.commits[&new].record.as_ref()?))) {
+                let record = serde_json::from_slice(&stored.json).unwrap();
+                let version = Version { commit: commit.to_string(), record, follows_cut: false };
+                self.histories.entry(stored.summary.id.to_string()).or_default().push(version);
+            }
+        }
+        self.states.push(Rc::new(tips));
+        true
+    }
+
+    /// The tasks that are in the ledger.
+    pub fn finished(&self) -> impl Iterator<Item = String> + '_ {
+        let task = |path: &String| path[ledger::DIR.len() + 1..].trim_end_matches(".md").to_owned();
+        self.commits[&self.tips()[MAIN]].files.keys().map(task)
+    }
+
+    /// Without the workers' calls.
+    pub fn evidence(&self) -> Evidence {
+        let merges =
+            self.commits[&self.tips()[MAIN]].merges.iter().map(|(task, head)| (task.clone(), head.to_string()));
+        let (histories, ledger) = (self.histories.clone(), self.finished().collect());
+        let events = self.child_of(self.tips().get(JOURNAL_BRANCH).copied()).events.iter().map(Rc::to_string).collect();
+        Evidence { histories, merges: merges.collect(), ledger, events, calls: Vec::new() }
+    }
+}

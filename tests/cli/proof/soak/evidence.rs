@@ -1,0 +1,62 @@
+//! Reads a store's histories for the checker, with plain git.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::site::Site;
+use crate::proof::checker::{Call, Evidence, Version};
+
+/// By branch, what it held before each time that it was deleted or rewound by hand.
+pub type Cut = BTreeMap<String, Vec<Version>>;
+
+/// The soak's IDs are in lower case, so each is its own key.
+pub fn gather(site: &Site, cut: &Cut, calls: Vec<Call>) -> Evidence {
+    let branches = site.git(&["for-each-ref", "--format=%(refname:short)", "refs/heads/claims", "refs/heads/leases"]);
+    let histories = branches.lines().map(|branch| {
+        let history = history(site, cut, branch);
+        (history[0].record["id"].as_str().unwrap().to_owned(), history)
+    });
+    let merges = site.git(&["log", "--first-parent", "--merges", "--format=%P %s", "main"]);
+    let merges = merges.lines().map(|line| {
+        let words: Vec<&str> = line.split(' ').collect();
+        (words[2].trim_matches(['[', ']']).to_owned(), words[1].to_owned())
+    });
+    let journal = site.git(&["log", "--format=%B", "--ignore-missing", "refs/heads/delivery/journal"]);
+    let events = journal.lines().filter_map(|line| Some(line.strip_prefix("Event: ")?.split_once(' ')?.1.to_owned()));
+    let (histories, merges, events) = (histories.collect(), merges.collect(), events.collect());
+    Evidence { histories, merges, ledger: ledger(site).collect(), events, calls }
+}
+
+pub fn ledger(site: &Site) -> impl Iterator<Item = String> + use<> {
+    let files = site.git(&["ls-tree", "--name-only", "main", "ledger/tasks/"]);
+    let task = |path: &str| path.trim_start_matches("ledger/tasks/").trim_end_matches(".md").to_owned();
+    files.lines().map(task).collect::<Vec<_>>().into_iter()
+}
+
+/// Every version that `branch` has had, oldest first.
+pub fn history(site: &Site, cut: &Cut, branch: &str) -> Vec<Version> {
+    let mut history = cut.get(branch).cloned().unwrap_or_default();
+    let (before, listed) = (history.len(), site.git(&["rev-list", "--reverse", &format!("refs/heads/{branch}")]));
+    let new: Vec<&str> = listed.lines().filter(|commit| history.iter().all(|known| known.commit != *commit)).collect();
+    if !new.is_empty() {
+        let files: Vec<String> = new.iter().map(|commit| format!("{commit}:claim.json")).collect();
+        let text = site.git(&["show"].into_iter().chain(files.iter().map(String::as_str)).collect::<Vec<_>>());
+        let records = serde_json::Deserializer::from_str(&text).into_iter::<Value>().map(Result::unwrap);
+        for (commit, record) in new.iter().zip(records) {
+            let follows_cut = before > 0 && history.len() == before;
+            history.push(Version { commit: commit.to_string(), record, follows_cut });
+        }
+    }
+    assert_eq!(history.len(), before + new.len(), "each commit of {branch} has a record");
+    history
+}
+
+/// What `git fsck` finds in the store and in each clone.
+pub fn corruption(site: &Site) -> Vec<String> {
+    let check = |dir: std::path::PathBuf| {
+        let fsck = site.git_in(&dir, &["fsck", "--strict", "--no-dangling"]);
+        (fsck.status != Some(0)).then(|| format!("git fsck: {}: {}{}", dir.display(), fsck.stdout, fsck.stderr))
+    };
+    site.git_dirs().into_iter().filter_map(check).collect()
+}
