@@ -56,8 +56,9 @@ fn views_are_stale_only_once_they_exist_and_the_graph_has_moved_on() {
     moved["tasks"][0]["lane"] = "escalated".into();
     let stale = app.write_json(GRAPH, &moved).run(&["generate", "--check"]).code(1);
     stale.says("index.md").says("lane-escalated.md").says("lane-normal.md");
+    app.run(&["check"]).code(1).says("git delivery generate");
     assert_eq!(app.json(&["generate"])["removed"], json!([NORMAL]));
-    app.run(&["generate", "--check"]).code(0);
+    app.run(&["check"]).code(0);
 }
 
 #[test]
