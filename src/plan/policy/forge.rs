@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::Span;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MergeMethod {
@@ -10,6 +12,54 @@ pub enum MergeMethod {
     Squash,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Forge {}
+pub struct Forge {
+    /// Logins of review bots that the forge does not mark as such.
+    pub bots: Vec<String>,
+    /// Logins of bots that review nothing, such as one that posts previews.
+    pub ignore_bots: Vec<String>,
+    pub bots_poll: Wait,
+    pub bots_min_wait: Wait,
+    pub bots_max_wait: Wait,
+    /// `heartbeat` repeats `import issues`.
+    pub import_issues: bool,
+    /// The labels that those issues must bear.
+    pub issue_labels: Vec<String>,
+    /// `heartbeat` keeps each imported issue's `status/…` label at its task's board status.
+    pub mirror_status: bool,
+}
+
+impl Default for Forge {
+    fn default() -> Self {
+        Self {
+            bots: Vec::new(),
+            ignore_bots: Vec::new(),
+            bots_poll: Wait(Span(30)),
+            bots_min_wait: Wait(Span(120)),
+            bots_max_wait: Wait(Span(600)),
+            import_issues: false,
+            issue_labels: Vec::new(),
+            mirror_status: false,
+        }
+    }
+}
+
+/// A length of time, written as `"90s"` or `"10m"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Wait(pub Span);
+
+impl TryFrom<String> for Wait {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<Wait> for String {
+    fn from(Wait(Span(seconds)): Wait) -> Self {
+        format!("{seconds}s")
+    }
+}

@@ -1,0 +1,88 @@
+//! What is particular to Gitea and Forgejo.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::http::Api;
+use super::{Answer, Check, Dialect, Issue, Label, MergeRequest, Protection, wire};
+use crate::base::{Oid, Result};
+use crate::process::Backoff;
+
+#[derive(Default)]
+pub struct Gitea {
+    labels: RefCell<Vec<Label>>,
+}
+
+impl Dialect for Gitea {
+    fn recent_query(&self) -> &'static str {
+        "sort=recentupdate"
+    }
+
+    fn line_comments(&self, api: &Api, number: u64, reviews: &[wire::Review]) -> Result<Vec<wire::Comment>> {
+        let mut comments: Vec<wire::Comment> = Vec::new();
+        for review in reviews.iter().filter(|review| review.comments_count > 0) {
+            comments.extend(api.get(&format!("pulls/{number}/reviews/{}/comments", review.id))?.json::<Vec<_>>()?);
+        }
+        comments.iter_mut().for_each(|comment| comment.line = comment.position);
+        Ok(comments)
+    }
+
+    fn other_checks(&self, _: &Api, _: Oid) -> Result<Vec<Check>> {
+        Ok(Vec::new())
+    }
+
+    /// Only an administrator may ask about another's permission, but anyone may list those with write access.
+    fn writers(&self, api: &Api) -> Result<Option<Vec<String>>> {
+        Ok(Some(api.get("assignees")?.json::<Vec<wire::User>>()?.into_iter().map(|user| user.login).collect()))
+    }
+
+    fn protection(&self, _: &Api, _: &str, reply: wire::Branch) -> Result<Protection> {
+        Ok(Protection {
+            is_protected: reply.protected,
+            approvals: reply.required_approvals,
+            bars_us: reply.user_can_merge == Some(false),
+        })
+    }
+
+    fn merge(&self, api: &Api, request: &MergeRequest) -> Result<Answer> {
+        let body = json!({
+            "Do": if request.squash { "squash" } else { "merge" },
+            "head_commit_id": request.head,
+            "MergeTitleField": request.subject,
+            "MergeMessageField": request.body,
+        });
+        let mut backoff = Backoff::new(Duration::from_millis(300), Duration::from_secs(2), Duration::from_secs(60));
+        loop {
+            let reply = api.send("POST", &format!("pulls/{}/merge", request.number), &body)?;
+            match reply.status {
+                // It checks for conflicts in the background after every push, and merges nothing meanwhile.
+                405 if reply.message().contains("try again later") && backoff.wait() => {}
+                405 | 409 => return Ok(Answer::Declined(reply.message())),
+                _ => return reply.json::<Value>().map(|_| Answer::Merged),
+            }
+        }
+    }
+
+    fn blockers_path(&self, issue: &Issue) -> Option<String> {
+        Some(format!("issues/{}/dependencies", issue.number))
+    }
+
+    /// An unknown label would be dropped in silence.
+    fn add_label(&self, api: &Api, issue: u64, name: &str) -> Result<()> {
+        let mut labels = self.labels.borrow_mut();
+        if labels.is_empty() {
+            *labels = api.list("labels")?;
+        }
+        let id = match labels.iter().find(|label| label.name.eq_ignore_ascii_case(name)) {
+            Some(label) => label.id,
+            None => labels.push_mut(api.send("POST", "labels", &json!({"name": name, "color": "#ededed"}))?.json()?).id,
+        };
+        api.send("POST", &format!("issues/{issue}/labels"), &json!({ "labels": [id] }))?.json::<Value>().map(drop)
+    }
+
+    fn label_key(&self, label: &Label) -> String {
+        label.id.to_string()
+    }
+}

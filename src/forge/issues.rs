@@ -1,0 +1,120 @@
+//! A forge's issues as a source of tasks.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::{Forge, Issue, IssueState, Label, Remark};
+use crate::base::{Result, Timestamp, text};
+use crate::import::{Item, Source, State};
+
+pub const STATUS_PREFIX: &str = "status/";
+const PRIORITY_PREFIX: &str = "priority/";
+/// The task's field that names its issue.
+const FIELD: &str = "issue";
+const COMMENT_DAYS: i64 = 30;
+const COMMENTS_KEPT: usize = 5;
+
+/// The address of the issue that a task was imported from.
+pub fn url_of(task: &Value) -> Option<&str> {
+    task[FIELD].as_str()
+}
+
+impl Label {
+    /// The word of a `status/…` label.
+    pub fn status(&self) -> Option<&str> {
+        self.after(STATUS_PREFIX)
+    }
+
+    fn after(&self, prefix: &str) -> Option<&str> {
+        let (start, rest) = self.name.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then(|| rest.trim())
+    }
+}
+
+impl Issue {
+    fn task_id(&self) -> String {
+        format!("ISSUE.{}", self.number)
+    }
+
+    /// Whether its labels let it be handed out. With none, or with two that disagree, they do not.
+    pub fn is_marked_ready(&self) -> bool {
+        let mut words = self.labels.iter().filter_map(Label::status).peekable();
+        words.peek().is_some() && words.all(|word| !word.is_empty() && State::from_word(word) == Some(State::Open))
+    }
+}
+
+impl Forge {
+    /// The number in `url`, if that is the address of one of this repository's issues.
+    pub fn issue_number(&self, url: &str) -> Option<u64> {
+        let (repository, number) = url.rsplit_once("/issues/")?;
+        let ours = format!("/{}/{}", self.location.owner, self.location.name).to_lowercase();
+        number.parse().ok().filter(|_| repository.to_lowercase().ends_with(&ours))
+    }
+
+    /// `follows_board` tells the issues whose status label is an echo of the board, and so is no news.
+    pub fn source(
+        &self,
+        issues: &[Issue],
+        is_partial: bool,
+        follows_board: impl Fn(&Issue) -> Option<State>,
+        now: Timestamp,
+    ) -> Result<Source> {
+        let origin = format!("{} issues", self.location).to_lowercase();
+        let mut source = Source { origin, is_partial, ..Source::default() };
+        let listed: HashSet<&str> = issues.iter().map(|issue| issue.url.as_str()).collect();
+        let comments = self.comments_since(Timestamp(now.0 - COMMENT_DAYS * 86400))?;
+        for issue in issues {
+            let mut item = item(issue, &mut source);
+            if issue.state == IssueState::Open {
+                item.state = follows_board(issue).unwrap_or(item.state);
+                for blocker in self.blockers(issue)? {
+                    let is_listed = listed.contains(blocker.url.as_str());
+                    // One that is open and no task holds this one back in the backlog.
+                    item.start.extend(match self.issue_number(&blocker.url) {
+                        _ if !is_listed && blocker.state != IssueState::Open => None,
+                        Some(_) => Some(blocker.task_id()),
+                        None => Some(blocker.url),
+                    });
+                }
+                if let Some(all) = comments.get(&issue.number) {
+                    let recent = &all[all.len().saturating_sub(COMMENTS_KEPT)..];
+                    item.fields.insert("comments".to_owned(), recent.iter().map(comment).collect());
+                }
+            }
+            source.items.push(item);
+        }
+        Ok(source)
+    }
+}
+
+fn item(issue: &Issue, source: &mut Source) -> Item {
+    // What these labels say is kept in fields, and a mirrored status must not come back as a change of the graph.
+    let is_plain = |label: &&Label| label.status().is_none() && label.after(PRIORITY_PREFIX).is_none();
+    let mut item = Item {
+        id: issue.task_id(),
+        file: issue.url.clone(),
+        title: issue.title.clone(),
+        state: match issue.state {
+            IssueState::Open if issue.is_marked_ready() => State::Open,
+            IssueState::Open => State::Backlog,
+            IssueState::Done => State::Done,
+            IssueState::Dropped => State::Cancelled,
+        },
+        labels: issue.labels.iter().filter(is_plain).map(|label| label.name.clone()).collect(),
+        author: Some(issue.author.login.clone()),
+        evidence: format!("Closed as {}.", issue.url),
+        ..Item::default()
+    };
+    let priorities = issue.labels.iter().filter_map(|label| label.after(PRIORITY_PREFIX));
+    if let Some(word) = priorities.min_by_key(|word| crate::import::priority(word).unwrap_or(u8::MAX)) {
+        item.set_priority(word, &mut source.notes);
+    }
+    item.set(FIELD, &issue.url);
+    item.set("outcome", &issue.body);
+    item
+}
+
+fn comment(remark: &Remark) -> Value {
+    json!({ "author": remark.author.login, "at": remark.at, "body": text::truncate(remark.text.trim(), 2000) })
+}
