@@ -1,3 +1,14 @@
 //! Commands that work with a forge.
 
-super::commands::commands! {}
+mod finding;
+mod pr;
+mod shared;
+
+pub use shared::{describe_promotion, describe_waiting, report_waiting};
+
+super::commands::commands! {
+    /// Open a task's pull request, wait for its review bots, and bring in its news
+    Pr(pr::Pr),
+    /// List what review bots have found, and judge it
+    Finding(finding::FindingCommand),
+}

@@ -6,9 +6,11 @@ use serde::Serialize;
 use crate::base::{Error, Result};
 use crate::cli::context::exit_code;
 use crate::cli::flags::{RunFlag, WorkerFlag};
+use crate::cli::forge::{describe_waiting, report_waiting};
 use crate::cli::out::{BAD, BOLD, Out};
 use crate::cli::{Context, Run};
 use crate::flow::Session;
+use crate::flow::forge::merge::{Outcome, Waiting};
 use crate::flow::life::merge::{Merged, Request};
 use crate::flow::life::retire::Retired;
 use crate::plan::Id;
@@ -58,14 +60,18 @@ impl Run for Merge {
         let request =
             |name: String| Request { name, merger: merger.clone(), run: run.clone(), keep_open: self.keep_open };
         if !self.queue {
-            let landed = land(context, &session, &request(session.item_name(self.id.as_deref())?))?;
+            let landed = match land(context, &session, &request(session.item_name(self.id.as_deref())?))? {
+                Ok(landed) => landed,
+                Err(waiting) => return report_waiting(context, &waiting),
+            };
             session.record_retirements().unwrap_or_else(|error| context.warn(error.message));
             return context.report(&landed, |out| describe_landed(out, &landed));
         }
-        let (mut merged, mut refused) = (Vec::new(), Vec::new());
+        let (mut merged, mut waiting, mut refused) = (Vec::new(), Vec::new(), Vec::new());
         for id in session.merge_queue(run.clone())? {
             match land(context, &session, &request(id.to_string())) {
-                Ok(landed) => merged.push(landed),
+                Ok(Ok(landed)) => merged.push(landed),
+                Ok(Err(state)) => waiting.push(state),
                 Err(error) if error.is_refusal() => refused.push(Refused { id, error }),
                 Err(error) => {
                     return Err(merged.iter().fold(error, |error, landed: &Landed| {
@@ -76,10 +82,11 @@ impl Run for Merge {
         }
         session.record_retirements().unwrap_or_else(|error| context.warn(error.message));
         context.exit_code = refused.first().map_or(0, |refused| exit_code(&refused.error));
-        context.report(&serde_json::json!({ "merged": merged, "refused": refused }), |out| {
+        context.report(&serde_json::json!({ "merged": merged, "waiting": waiting, "refused": refused }), |out| {
             merged.iter().for_each(|landed| describe_landed(out, landed));
+            waiting.iter().for_each(|state| describe_waiting(out, state));
             describe_refused(out, &refused);
-            if merged.is_empty() && refused.is_empty() {
+            if merged.is_empty() && waiting.is_empty() && refused.is_empty() {
                 out.line("Nothing is approved and waiting.");
             }
         })
@@ -87,15 +94,18 @@ impl Run for Merge {
 }
 
 /// The merge has happened whatever becomes of its worktree, so that is at most a warning.
-fn land(context: &mut Context, session: &Session, request: &Request) -> Result<Landed> {
-    let merged = session.merge(request, &mut super::watcher(context))?;
+fn land(context: &mut Context, session: &Session, request: &Request) -> Result<Result<Landed, Waiting>> {
+    let merged = match session.merge_or_wait(request, &mut super::watcher(context))? {
+        Outcome::Merged(merged) => merged,
+        Outcome::Waiting(waiting) => return Ok(Err(waiting)),
+    };
     let retired = if merged.status.is_some() { session.retire_merged(&merged) } else { Ok(Vec::new()) };
     let retired = retired
         .inspect_err(|error| {
             context.warn(format_args!("{}; {}", error.message, error.hint.as_deref().unwrap_or_default()))
         })
         .unwrap_or_default();
-    Ok(Landed { merged, retired })
+    Ok(Ok(Landed { merged, retired }))
 }
 
 fn describe_landed(out: &mut Out, Landed { merged, retired }: &Landed) {

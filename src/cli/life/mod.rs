@@ -32,7 +32,7 @@ super::commands::commands! {
 }
 
 /// Passes a flow's news and its commands' output to stderr, which keeps stdout for the result.
-fn watcher(context: &mut Context) -> impl FnMut(Option<&str>) -> Result<()> {
+pub(super) fn watcher(context: &mut Context) -> impl FnMut(Option<&str>) -> Result<()> {
     |line| {
         line.into_iter().for_each(|line| context.progress(line));
         Ok(())

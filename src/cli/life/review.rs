@@ -25,8 +25,8 @@ pub struct Review {
     /// Approve the commit
     #[arg(long, conflicts_with_all = ["changes", "finding"])]
     approve: bool,
-    /// Ask for changes
-    #[arg(long, requires = "finding")]
+    /// Ask for changes; the valid findings of review bots go along
+    #[arg(long)]
     changes: bool,
     /// What must change
     #[arg(long, value_name = "TEXT", num_args = 1.., requires = "changes", value_parser = not_blank)]

@@ -46,8 +46,14 @@ enum Action {
     #[command(after_long_help = "Examples:\n  git delivery run sync spring")]
     Sync(Which),
     /// Verify the base and merge it into the default branch (for people)
-    #[command(after_long_help = "Examples:\n  git delivery run promote spring")]
-    Promote(Which),
+    #[command(after_long_help = "Examples:\n  git delivery run promote spring\n  git delivery run promote spring --pr")]
+    Promote {
+        #[command(flatten)]
+        which: Which,
+        /// Open a pull request instead; the run ends once that is merged
+        #[arg(long)]
+        pr: bool,
+    },
     /// End the run without its work: its tasks reopen, and its base stays
     #[command(after_long_help = "Examples:\n  git delivery run abort spring --reason \"wrong design\"")]
     Abort {
@@ -125,8 +131,12 @@ impl Run for RunCommand {
                     out.line(format_args!("{} has the default branch up to {}.", run.base, run.fork_point.short()));
                 })
             }
-            Action::Promote(which) => {
+            Action::Promote { which, pr } => {
                 let by = session.person(which.worker.get(), "run promote")?;
+                if pr {
+                    let proposed = session.promote_by_pull(&which.name(&session)?, &by)?;
+                    return context.report(&proposed, |out| crate::cli::forge::describe_promotion(out, &proposed));
+                }
                 let promoted = session.promote_run(&which.name(&session)?, &by, &mut super::watcher(context))?;
                 context.report(&promoted, |out| {
                     out.put("The run ").styled(BOLD, &promoted.run).line(format_args!(

@@ -53,7 +53,7 @@ pub fn log_tail(log: &Path) -> String {
 }
 
 /// Who runs the commands, for the build slot's record, and where their output goes.
-pub(super) struct Runner<'a> {
+pub(in crate::flow) struct Runner<'a> {
     pub repo: &'a Repo,
     pub worker: Option<&'a Worker>,
     pub task: Option<&'a str>,

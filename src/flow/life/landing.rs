@@ -41,6 +41,9 @@ impl Session {
         else {
             return Ok((Transaction::default(), Some(Settled::Gone)));
         };
+        if merge.pull_request.is_some() {
+            return Ok((Transaction::default(), Some(self.settle_on_forge(key)?)));
+        }
         let work = Work { target: merge.target.clone(), ..self.work(snapshot, task)? };
         let (branch, repo) = (work.branch_of(snapshot, task)?, work.repo());
         let tip = work.fetch(&[&branch])?;
@@ -107,12 +110,25 @@ impl Session {
             transaction.branches.push(BranchWrite::appending(branch, snapshot.heads.get(branch), ledger));
             merged.status = Some(status);
         }
-        match (deletion(work, &branch, head)?, &work.separate) {
+        self.delete_branch(snapshot, work, &branch, head, &mut transaction)?;
+        Ok((transaction, merged))
+    }
+
+    /// Deletes the branch of a merged `head`: in `transaction` if it is the plan repository's, else at once.
+    pub fn delete_branch(
+        &self,
+        snapshot: &Snapshot,
+        work: &Work<'_>,
+        branch: &str,
+        head: Oid,
+        transaction: &mut Transaction,
+    ) -> Result<()> {
+        match (deletion(work, branch, head)?, &work.separate) {
             // The head is on the target, so a branch that stays behind is only clutter.
             (Some(deletion), Some(origin)) => drop(self.move_branch(origin, snapshot, &deletion)),
             (deletion, _) => transaction.branches.extend(deletion),
         }
-        Ok((transaction, merged))
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ use super::outcome::{differs, same_code};
 use super::{preflight, worktree};
 use crate::base::{Error, Oid, Result, fingerprint, text};
 use crate::flow::Session;
+use crate::flow::forge::merge::{Outcome, Turn};
 use crate::flow::work::Work;
 use crate::git::Repo;
 use crate::journal::fix::{Cause, Fix};
@@ -52,6 +53,8 @@ enum Step {
     Merged(Merged),
     /// The merge is decided on the claim, and its target is still to be moved.
     Decided,
+    /// The task has a pull request, and the next step is the forge's.
+    Forge,
     Verify {
         repo: PathBuf,
         commit: Oid,
@@ -81,6 +84,8 @@ struct Memory {
     candidate: Option<((Oid, Oid), (Oid, Oid, Option<Status>))>,
     verified: Vec<Oid>,
     failed: Option<Fault>,
+    /// The head that the forge, asked a moment ago, had nothing against.
+    clear_on_forge: Option<Oid>,
     policy: std::sync::Arc<Policy>,
 }
 
@@ -104,8 +109,16 @@ impl Session {
         )
     }
 
-    /// Running it again finishes whatever part of a merge is left, and succeeds if none is.
+    /// For a caller that cannot wait for a forge.
     pub fn merge(&self, request: &Request, watcher: Watcher<'_>) -> Result<Merged> {
+        match self.merge_or_wait(request, watcher)? {
+            Outcome::Merged(merged) => Ok(merged),
+            Outcome::Waiting(waiting) => Err(waiting.into()),
+        }
+    }
+
+    /// Running it again finishes whatever part of a merge is left, and succeeds if none is.
+    pub fn merge_or_wait(&self, request: &Request, watcher: Watcher<'_>) -> Result<Outcome> {
         let (key, _turn) = (Key::of(&request.name), self.merge_turn(watcher)?);
         let view = request.run.clone().map_or_else(|| View::RunOf(key.clone()), View::Run);
         let mut memory = Memory::default();
@@ -123,10 +136,15 @@ impl Session {
             })?;
             carried.into_iter().try_for_each(|note| crate::process::files::remove(&note))?;
             match step.value {
-                Step::Merged(merged) => return Ok(merged),
+                Step::Merged(merged) => return Ok(Outcome::Merged(merged)),
+                Step::Forge => match self.merge_on_forge(&key, request)? {
+                    Turn::Clear(head) => memory.clear_on_forge = Some(head),
+                    Turn::Again => {}
+                    Turn::Over(outcome) => return Ok(outcome),
+                },
                 Step::Decided => {
                     if let Settled::Merged(merged) = self.settle_merge(&key)? {
-                        return Ok(merged);
+                        return Ok(Outcome::Merged(merged));
                     }
                 }
                 Step::Verify { repo, commit, tree, head } => {
@@ -163,6 +181,11 @@ impl Session {
     fn merge_step(&self, snapshot: &Snapshot, request: &Request, memory: &mut Memory) -> Result<(Transaction, Step)> {
         let task = snapshot.plan()?.graph.resolve(&request.name)?;
         let record = snapshot.record_of(task);
+        let (pull, clear) = (snapshot.pull_of(task)?, memory.clear_on_forge.take());
+        let undecided = record.as_ref().filter(|record| record.merging.is_none()).and_then(Record::submitted_head);
+        if pull.is_some() && (clear.is_none() || clear != undecided) {
+            return Ok((Transaction::default(), Step::Forge));
+        }
         if record.as_ref().is_some_and(|record| record.merging.is_some()) {
             return Ok((Transaction::default(), Step::Decided));
         }
@@ -223,6 +246,10 @@ impl Session {
         }
 
         let merge = Merge { head, target: work.target.clone(), onto, tree, keep_open, pull_request: None };
+        if let Some(pull) = pull {
+            let merge = Merge { pull_request: Some(pull.link.number), keep_open: keep_open || pull.keep_open, ..merge };
+            return Ok((merge::decide(snapshot, task, cleared, merge, &request.merger)?, Step::Forge));
+        }
         if work.separate.is_some() || !work.origin().is_atomic() {
             return Ok((merge::decide(snapshot, task, cleared, merge, &request.merger)?, Step::Decided));
         }
@@ -264,10 +291,9 @@ impl Session {
         }
         let merged = repo.merge_trees(onto, head)?;
         if !merged.conflicts.is_empty() {
-            let reason = format!("it has a conflict with {} in {}", work.target, text::list(&merged.conflicts));
             return fault(
                 Cause::Conflict,
-                reason,
+                merge::conflict_reason(&work.target, &merged.conflicts),
                 "Merge the target into the branch with `git delivery sync`, and resolve it.".to_owned(),
             );
         }

@@ -20,6 +20,7 @@ pub mod sync;
 pub mod verify;
 mod worktree;
 
+pub(super) use commands::Runner;
 pub use commands::{Watcher, log_tail};
 pub use landing::Settled;
 pub use worktree::use_lock;

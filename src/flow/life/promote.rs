@@ -84,18 +84,22 @@ impl Session {
         }
     }
 
+    /// Somebody may have pushed to the base by hand.
+    pub(in crate::flow) fn check_promotion(&self, snapshot: &Snapshot, work: &Work<'_>, base: Oid) -> Result<()> {
+        self.check_hygiene(
+            snapshot,
+            &Work { target: work.default.clone(), ..self.work_at(snapshot, work.repo().clone())? },
+            base,
+        )
+    }
+
     /// The work lands before the ledger that says so, and the run ends in the ledger's push.
     fn promote_step(&self, snapshot: &Snapshot, by: &Worker, verified: &[Oid]) -> Result<(Transaction, Step)> {
         let run = require(snapshot, &[RunState::Promoting])?;
         let (works, mut moves) = (self.bases(snapshot, &run.repository, &run.base)?, Vec::new());
         for work in &works {
             let (base, default) = work.tips()?;
-            // Somebody may have pushed to the base by hand.
-            self.check_hygiene(
-                snapshot,
-                &Work { target: work.default.clone(), ..self.work_at(snapshot, work.repo().clone())? },
-                base,
-            )?;
+            self.check_promotion(snapshot, work, base)?;
             let merged =
                 self.merge_branches(snapshot, work, [default, base], &format!("Promote the run {}", run.name))?;
             moves.push(BranchWrite::moving(&work.default, Some(default), Some(merged)));

@@ -73,7 +73,12 @@ impl Session {
     }
 
     /// One compare-and-swap of a branch. False if it was neither where `write` expects nor already at its goal.
-    pub(super) fn move_branch(&self, origin: &Origin, snapshot: &Snapshot, write: &BranchWrite) -> Result<bool> {
+    pub(in crate::flow) fn move_branch(
+        &self,
+        origin: &Origin,
+        snapshot: &Snapshot,
+        write: &BranchWrite,
+    ) -> Result<bool> {
         let request =
             Write { origin: Some(origin), ..Write::new(write, View::Default) }.starting(snapshot.clone().into());
         let mut is_first = true;

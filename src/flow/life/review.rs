@@ -45,7 +45,7 @@ impl Session {
                 head,
                 findings: request.findings.clone(),
             };
-            let (transaction, review) = review::review(snapshot, task, &judgement)?;
+            let (transaction, review) = crate::rules::forge::review(snapshot, task, &judgement)?;
             let parked = !transaction.records.is_empty();
             Ok((transaction, Reviewed { review, submitted, parked }))
         })?;

@@ -22,7 +22,7 @@ pub struct NewRun {
 
 impl Session {
     /// The repositories in which a run has a base: the work repository, then the plan's if that is another.
-    pub(super) fn bases(&self, snapshot: &Snapshot, repository: &Id, base: &str) -> Result<Vec<Work<'_>>> {
+    pub(in crate::flow) fn bases(&self, snapshot: &Snapshot, repository: &Id, base: &str) -> Result<Vec<Work<'_>>> {
         let work = self.work_in(snapshot, repository)?;
         let plan = work.separate.is_some().then(|| self.work_at(snapshot, self.settings().plan.clone())).transpose()?;
         Ok([Some(work), plan].into_iter().flatten().map(|work| Work { target: base.to_owned(), ..work }).collect())
@@ -153,7 +153,7 @@ impl Session {
     }
 
     /// The merge of `theirs` into `ours`, which are a base and its default branch in either order, with the plan validated.
-    pub(super) fn merge_branches(
+    pub(in crate::flow) fn merge_branches(
         &self,
         snapshot: &Snapshot,
         work: &Work<'_>,
@@ -196,7 +196,7 @@ impl Session {
     }
 
     /// Moves a run out of `open`, once no merge into it is pending.
-    pub(super) fn close_run(
+    pub(in crate::flow) fn close_run(
         &self,
         name: &Id,
         state: RunState,
@@ -244,7 +244,7 @@ impl Session {
 
 impl Work<'_> {
     /// The tips of the target and of the default branch, fetched.
-    pub(super) fn tips(&self) -> Result<(Oid, Oid)> {
+    pub(in crate::flow) fn tips(&self) -> Result<(Oid, Oid)> {
         let base = self.fetch(&[&self.default])?;
         let gone = || {
             Error::invalid(format!("there is no branch {}", self.origin().describe(&self.default)))

@@ -94,6 +94,9 @@ pub fn gate(snapshot: &Snapshot, task: TaskIx, merger: &Merger, tip: Option<Oid>
         return Err(Error::refused(format!("{id} submitted {}, but its branch {now}", head.short()))
             .hint("its holder runs `git delivery submit` again, and that head is reviewed"));
     }
+    if let Some(pull) = snapshot.pull_of(task)? {
+        crate::rules::forge::check_order(&pull, head, Verdict::Approved)?;
+    }
     let latest = match &merger.approval {
         Some(judgement) => Some(review::judge(snapshot, task, &record, judgement)?),
         None => None,
@@ -124,6 +127,11 @@ fn not_approved(id: &Id, head: Oid, review: Option<&Review>) -> Error {
     };
     Error::refused(format!("the head {} of {id} is not approved{detail}", head.short()))
         .hint(format!("a reviewer runs `git delivery review {id} --approve --head {}`", head.short()))
+}
+
+/// The same words wherever a conflict is found, so that it enters the fix queue once.
+pub fn conflict_reason(target: &str, paths: &[String]) -> String {
+    format!("it has a conflict with {target} in {}", text::list(paths))
 }
 
 /// Refuses changes to the ledger files of other tasks that the task's `writes` does not list.
