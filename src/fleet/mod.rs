@@ -1,1 +1,115 @@
-//! The supervisor of agent processes.
+//! The supervisor of agent processes. It has no rules of its own: each step is one of the flows.
+//!
+//! The scheduler reads the plan, renews leases and fills free slots. Each task then has a thread, a job, which takes
+//! it on from whatever stage its record shows. So a fleet that was killed needs no recovery beyond being started again.
+
+mod agents;
+mod attempt;
+mod choose;
+pub mod demo;
+mod event;
+mod job;
+pub mod keeper;
+mod memory;
+mod scheduler;
+mod setup;
+mod summary;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub use self::agents::{Agents, Role};
+pub use self::event::{Event, Phase, Report};
+pub use self::setup::{DryRun, dry_run};
+pub use self::summary::{Left, Summary};
+use crate::base::{Kind, Result, Span};
+use crate::flow::Session;
+use crate::git::Repo;
+use crate::journal::run::Run;
+use crate::local::Overrides;
+use crate::plan::Id;
+use crate::process::Backoff;
+use crate::record::Worker;
+use crate::rules::life::run::Scope;
+use crate::rules::queue::Wanted;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub overrides: Overrides,
+    /// The builder's and fixer's command; empty to take it from git config.
+    pub command: Vec<String>,
+    pub reviewer: Option<Vec<String>>,
+    pub jobs: NonZeroUsize,
+    pub run: Option<Id>,
+    pub scope: Scope,
+    pub wanted: Wanted,
+    pub max_tasks: Option<usize>,
+    /// For each attempt of an agent.
+    pub timeout: Option<Span>,
+    /// How long to wait on other people's claims once there is nothing else to do.
+    pub wait: Option<Span>,
+    pub review: bool,
+    pub merge: bool,
+}
+
+/// What the scheduler and all jobs share.
+struct Fleet {
+    options: Options,
+    agents: Agents,
+    run: Run,
+    /// Its workers are this name with a number after it.
+    name: Worker,
+    /// Its own files in the plan's clone.
+    dir: PathBuf,
+    /// Set from outside to wind down: agents are stopped, their work is kept, and their claims are released.
+    stop: Arc<AtomicBool>,
+}
+
+/// Runs until nothing in scope can move. `watch` gets every event, on this thread.
+pub fn run(options: Options, stop: Arc<AtomicBool>, watch: &mut dyn FnMut(&Report)) -> Result<Summary> {
+    let (fleet, _only_one) = setup::open(options, stop)?;
+    scheduler::run(&fleet, watch)
+}
+
+impl Options {
+    /// Each job has its own, and a new one sees the packs and the config of the moment.
+    fn session(&self) -> Result<Session> {
+        Session::open(Repo::here(), &self.overrides)
+    }
+}
+
+impl Fleet {
+    fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    fn worker(&self, slot: usize) -> Worker {
+        Worker::like(&format!("{}-{slot}", self.name))
+    }
+
+    fn is_ours(&self, worker: &Worker) -> bool {
+        worker.as_str().strip_prefix(self.name.as_str()).is_some_and(|rest| rest.starts_with('-'))
+    }
+
+    /// Rides out a short outage of the remote. Every flow is safe to repeat.
+    fn patiently<T>(&self, mut tell: impl FnMut(String), mut step: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10), Duration::from_secs(300));
+        let mut tries_left = 3;
+        loop {
+            match step() {
+                Err(error) if error.kind == Kind::Remote => {
+                    // A remote that answers with a refusal is not down, and a fleet that is stopping does not wait for one.
+                    tries_left -= i32::from(self.is_stopping() || error.message.contains(" was rejected: "));
+                    if tries_left == 0 || !backoff.wait() {
+                        return Err(error);
+                    }
+                    tell(format!("trying again: {}", error.message));
+                }
+                result => return result,
+            }
+        }
+    }
+}

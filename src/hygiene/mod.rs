@@ -19,6 +19,6 @@ pub use attribution::author_fault;
 pub use commits::{Range, check_commits, check_outgoing};
 pub use files::check_staged;
 pub use message::{check_author, check_draft};
-pub use normalize::{Normalized, Rewrite, normalize, rewrite};
+pub use normalize::{Normalized, Rewrite, maintainer, normalize, rewrite};
 pub use report::{Finding, Report, Rule, refusal};
 pub use secrets::{check_text, mask_secrets};

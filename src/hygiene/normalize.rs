@@ -118,7 +118,8 @@ fn convert(repo: &Repo, range: &Range, policy: &Policy, dry_run: bool) -> Result
     Ok(Normalized { author: maintainer.to_string(), old: tip, new, rewritten, backup: None })
 }
 
-fn maintainer(repo: &Repo, policy: &Policy) -> Result<Person> {
+/// Who normalized commits are credited to, if the policy accepts them as an author.
+pub fn maintainer(repo: &Repo, policy: &Policy) -> Result<Person> {
     let hint = "name the maintainer with `git config delivery.author 'Name <address>'`";
     let maintainer = repo.committer();
     if let Some(author) = repo.config("delivery.author")

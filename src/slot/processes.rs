@@ -11,13 +11,22 @@ pub struct Process {
     pub started: Option<u64>,
 }
 
+/// A live process, with the IDs of its parent and its group.
+#[derive(Clone, Copy)]
+struct Entry {
+    process: Process,
+    parent: u32,
+    #[cfg(unix)]
+    group: u32,
+}
+
 impl Process {
     pub fn new(pid: u32) -> Self {
-        system::find(pid).map_or(Self { pid, started: None }, |(process, _)| process)
+        system::find(pid).map_or(Self { pid, started: None }, |entry| entry.process)
     }
 
     pub fn is_running(self) -> bool {
-        system::find(self.pid).is_some_and(|(process, _)| process == self)
+        system::find(self.pid).is_some_and(|entry| entry.process == self)
     }
 
     /// Asks this process and all below it to end, and kills those that have not after a few seconds.
@@ -28,8 +37,8 @@ impl Process {
             let all = system::all();
             let mut next = 0;
             while let Some(parent) = tree.get(next).copied() {
-                let children = all.iter().filter(|(child, of)| *of == parent.pid && !tree.contains(child));
-                tree.extend(children.map(|(child, _)| *child).collect::<Vec<_>>());
+                let children = all.iter().filter(|child| child.parent == parent.pid && !tree.contains(&child.process));
+                tree.extend(children.map(|child| child.process).collect::<Vec<_>>());
                 next += 1;
             }
             tree.iter().for_each(|process| system::end(process.pid, force));
@@ -53,13 +62,12 @@ impl Group {
 
     /// Zombies do not count: in a container with no init, nobody reaps them.
     pub fn is_alive(self) -> bool {
-        use rustix::process::{getpgid, test_kill_process_group};
+        use rustix::process::test_kill_process_group;
         // An ID is not given out again while its group has members, so another leader means another group.
-        let is_reused = || system::find(self.0.pid).is_some_and(|(leader, _)| leader != self.0);
-        let is_member = |process: Process| Self(process).id().is_some_and(|pid| getpgid(Some(pid)).ok() == self.id());
+        let is_reused = || system::find(self.0.pid).is_some_and(|leader| leader.process != self.0);
         self.id().is_some_and(|id| test_kill_process_group(id).is_ok())
             && !is_reused()
-            && system::all().into_iter().any(|(process, _)| is_member(process))
+            && system::all().into_iter().any(|entry| entry.group == self.0.pid)
     }
 
     /// Asks every member to end, kills those that have not after `grace`, and returns when none is left.
@@ -90,50 +98,49 @@ impl Group {
 
 /// This process and those above it.
 pub(super) fn ancestors() -> Vec<Process> {
-    let line = std::iter::successors(system::find(std::process::id()), |(_, parent)| system::find(*parent));
-    line.take(256).map(|(process, _)| process).collect()
+    let line = std::iter::successors(system::find(std::process::id()), |entry| system::find(entry.parent));
+    line.take(256).map(|entry| entry.process).collect()
 }
 
-/// `find` and `all` give live processes, each with its parent's ID.
 #[cfg(unix)]
 mod system {
     use rustix::process::{Pid, Signal, kill_process};
 
-    use super::Process;
+    use super::{Entry, Process};
 
     #[cfg(target_os = "linux")]
-    pub fn find(pid: u32) -> Option<(Process, u32)> {
+    pub fn find(pid: u32) -> Option<Entry> {
         let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         // From field 3 on, after a name that may hold anything: see proc_pid_stat(5).
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
         let process = Process { pid, started: Some(fields.get(19)?.parse().ok()?) };
-        (!matches!(fields[0], "Z" | "X")).then_some((process, fields[1].parse().ok()?))
+        (!matches!(fields[0], "Z" | "X")).then_some(Entry { process, parent: fields[1].parse().ok()?, group: fields[2].parse().ok()? })
     }
 
     #[cfg(target_os = "linux")]
-    pub fn all() -> Vec<(Process, u32)> {
+    pub fn all() -> Vec<Entry> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| find(entry.file_name().to_str()?.parse().ok()?)).collect()
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn find(pid: u32) -> Option<(Process, u32)> {
+    pub fn find(pid: u32) -> Option<Entry> {
         ps(&["-p", &pid.to_string()]).pop()
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn all() -> Vec<(Process, u32)> {
+    pub fn all() -> Vec<Entry> {
         ps(&["-A"])
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn ps(selection: &[&str]) -> Vec<(Process, u32)> {
-        let columns = ["-o", "pid=", "-o", "ppid=", "-o", "stat="];
+    fn ps(selection: &[&str]) -> Vec<Entry> {
+        let columns = ["-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="];
         let output = std::process::Command::new("ps").args(selection).args(columns).output();
         let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [pid, parent, state] if !state.starts_with('Z') => {
-                Some((Process { pid: pid.parse().ok()?, started: None }, parent.parse().ok()?))
+            [pid, parent, group, state] if !state.starts_with('Z') => {
+                Some(Entry { process: Process { pid: pid.parse().ok()?, started: None }, parent: parent.parse().ok()?, group: group.parse().ok()? })
             }
             _ => None,
         };
@@ -152,18 +159,18 @@ mod system {
 mod system {
     use std::process::Command;
 
-    use super::Process;
+    use super::{Entry, Process};
 
-    pub fn find(pid: u32) -> Option<(Process, u32)> {
+    pub fn find(pid: u32) -> Option<Entry> {
         if pid == 0 {
             return None;
         }
         let listing = Command::new("tasklist").args(["/nh", "/fo", "csv", "/fi", &format!("PID eq {pid}")]).output();
         let is_listed = String::from_utf8_lossy(&listing.ok()?.stdout).contains(&format!(",\"{pid}\","));
-        is_listed.then_some((Process { pid, started: None }, 0))
+        is_listed.then_some(Entry { process: Process { pid, started: None }, parent: 0 })
     }
 
-    pub fn all() -> Vec<(Process, u32)> {
+    pub fn all() -> Vec<Entry> {
         Vec::new()
     }
 

@@ -68,7 +68,7 @@ pub(super) fn base_name(work: &Work<'_>, spelling: &str) -> Result<String> {
 }
 
 /// What `start` and `merge` apply inside a run. The base and the default branch must have been fetched.
-pub(super) fn check_run(snapshot: &Snapshot, work: &Work<'_>) -> Result<()> {
+pub fn check_run(snapshot: &Snapshot, work: &Work<'_>) -> Result<()> {
     snapshot
         .run
         .as_ref()

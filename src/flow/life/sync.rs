@@ -56,7 +56,7 @@ impl Session {
 }
 
 /// Returns the files in conflict, if the merge stopped at any.
-pub(super) fn merge_in(worktree: &Repo, commit: Oid, name: &str, branch: &str) -> Result<Vec<String>> {
+pub fn merge_in(worktree: &Repo, commit: Oid, name: &str, branch: &str) -> Result<Vec<String>> {
     let merge = [
         "merge",
         "--quiet",

@@ -1,0 +1,125 @@
+//! `fleet`.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::display::Display;
+use crate::base::{Context as _, Result, Span, text};
+use crate::cli::flags::RunFlag;
+use crate::cli::life::run::ScopeFlags;
+use crate::cli::out::NAME;
+use crate::cli::{Context, Run};
+use crate::fleet::{self, Agents, Options};
+use crate::local::Overrides;
+use crate::process;
+use crate::rules::queue::Wanted;
+
+#[derive(Args)]
+#[command(after_long_help = "Examples:
+  git delivery fleet --jobs 4 -- claude -p --permission-mode acceptEdits
+  git delivery fleet --run spring --lane normal --timeout 45m -- codex exec --sandbox workspace-write -
+  git delivery fleet --reviewer './review.sh {prompt-file}' --no-merge -- ./build.sh
+  git delivery fleet --dry-run -- ./build.sh")]
+pub struct Fleet {
+    /// How many agents run at once
+    #[arg(short, long, value_name = "N", default_value = "2")]
+    jobs: NonZeroUsize,
+    #[command(flatten)]
+    run: RunFlag,
+    #[command(flatten)]
+    scope: ScopeFlags,
+    /// Take at most this many tasks
+    #[arg(long, value_name = "N")]
+    max_tasks: Option<usize>,
+    /// The reviewer's command, split into words with no shell [default: the agent's]
+    #[arg(long, value_name = "COMMAND", conflicts_with = "no_review")]
+    reviewer: Option<String>,
+    /// Rely on the policy's `verify` alone, and record that
+    #[arg(long)]
+    no_review: bool,
+    /// Stop after the review, for people to merge
+    #[arg(long)]
+    no_merge: bool,
+    /// End an attempt after this long, such as 45m [default: never]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+    /// With nothing to do, wait this long for others to unblock something
+    #[arg(long, value_name = "DURATION")]
+    wait: Option<Span>,
+    /// Take tasks that are still in the backlog too
+    #[arg(long)]
+    include_backlog: bool,
+    /// Take dependency bots' tasks too
+    #[arg(long)]
+    include_bots: bool,
+    /// Make every check and show what would start
+    #[arg(long)]
+    dry_run: bool,
+    /// The agent. It gets the prompt on standard input, or where {prompt} or {prompt-file} stands [default: delivery.agent]
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl Run for Fleet {
+    fn run(self, context: &mut Context) -> Result<()> {
+        let session = context.session()?;
+        let reviewer = self.reviewer.as_deref().map(Agents::split).transpose().map_err(|reason| crate::base::Error::usage(reason).hint("correct --reviewer"))?;
+        let shared = context.shared.clone();
+        let options = Options {
+            overrides: Overrides { plan: shared.plan, design: shared.design, graph: shared.graph },
+            command: self.command,
+            reviewer,
+            jobs: self.jobs,
+            run: session.run(self.run.run)?,
+            scope: self.scope.scope(),
+            wanted: Wanted { include_backlog: self.include_backlog, include_bots: self.include_bots, host: process::hostname(), ..Wanted::default() },
+            max_tasks: self.max_tasks,
+            timeout: self.timeout,
+            wait: self.wait,
+            review: !self.no_review,
+            merge: !self.no_merge,
+        };
+        if self.dry_run {
+            return dry_run(context, &options);
+        }
+        let stop = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            // A second signal ends the fleet at once. Its agents go on, and the same command picks them up.
+            let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone()).and_then(|_| signal_hook::flag::register(signal, stop.clone()));
+            registered.context(|| "listen for signals")?;
+        }
+        let mut display = Display::new(context);
+        let summary = fleet::run(options, stop, &mut |report| display.show(report));
+        display.finish(summary)
+    }
+}
+
+fn dry_run(context: &mut Context, options: &Options) -> Result<()> {
+    let plan = fleet::dry_run(options)?;
+    context.report(&plan, |out| {
+        match &plan.run {
+            Some(run) => out.line(format_args!("Would resume the run {run} in {}.", plan.repository)),
+            None => out.line(format_args!("Would open a run in {}.", plan.repository)),
+        };
+        for next in &plan.would_start {
+            let command: Vec<_> = next.command.iter().map(|word| text::shell_quote(word)).collect();
+            out.put("  ").styled(NAME, &next.task).line(format_args!("  {}  ({})", next.title, command.join(" ")));
+        }
+        out.line(format_args!("Would start {} now; {} more are in scope.", text::count(plan.would_start.len(), "task"), plan.later));
+    })
+}
+
+#[derive(Args)]
+pub struct KeepAgent {
+    token: String,
+}
+
+impl Run for KeepAgent {
+    fn run(self, _: &mut Context) -> Result<()> {
+        fleet::keeper::keep(&self.token)
+    }
+}

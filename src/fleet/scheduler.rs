@@ -1,0 +1,296 @@
+//! The loop that watches the plan, keeps the leases and fills free slots.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::thread::Scope as Threads;
+use std::time::{Duration, Instant};
+
+use super::choose::{self, Move, Scope};
+use super::job::{self, Handle, Message, Order, Outcome};
+use super::{Event, Fleet, Report, Role, Summary};
+use crate::base::{Error, Kind, Result, Span, text};
+use crate::flow::Session;
+use crate::plan::{Id, Key};
+use crate::process;
+use crate::record::{Availability, Item, State, Worker};
+use crate::rules::hold::{self, Holder};
+use crate::rules::{Observed, Snapshot};
+use crate::store::View;
+
+/// How many tasks must fail at once, with no success between them, before the agent is blamed and not the tasks.
+const SUSPECTS: usize = 3;
+
+struct Active {
+    handle: Arc<Handle>,
+    /// `None` once its agents are done.
+    slot: Option<usize>,
+    resources: Vec<Id>,
+}
+
+/// A task that has used up its attempts on quick crashes. It is parked once some agent shows that it can work at all.
+struct Suspect {
+    owner: Worker,
+    is_reviewer: bool,
+    reason: String,
+}
+
+struct Scheduler<'scope, 'env> {
+    fleet: &'env Fleet,
+    threads: &'scope Threads<'scope, 'env>,
+    sender: mpsc::Sender<Message>,
+    watch: &'scope mut dyn FnMut(&Report),
+    active: HashMap<Id, Active>,
+    suspects: BTreeMap<Id, Suspect>,
+    set_aside: HashMap<Id, String>,
+    taken: BTreeSet<Id>,
+    has_worked: bool,
+    longest_attempt: Duration,
+    progress: Option<(usize, usize)>,
+    stopped: Option<String>,
+    failure: Option<Error>,
+}
+
+pub(super) fn run(fleet: &Fleet, watch: &mut dyn FnMut(&Report)) -> Result<Summary> {
+    let (sender, messages) = mpsc::channel();
+    std::thread::scope(|threads| {
+        let mut scheduler = Scheduler {
+            fleet,
+            threads,
+            sender,
+            watch,
+            active: HashMap::new(),
+            suspects: BTreeMap::new(),
+            set_aside: HashMap::new(),
+            taken: BTreeSet::new(),
+            has_worked: false,
+            longest_attempt: Duration::ZERO,
+            progress: None,
+            stopped: None,
+            failure: None,
+        };
+        scheduler.tell(Event::Opened { run: fleet.run.name.clone(), base: fleet.run.base.clone() });
+        scheduler.turn(&messages);
+        scheduler.finish()
+    })
+}
+
+impl Scheduler<'_, '_> {
+    fn tell(&mut self, event: Event) {
+        (self.watch)(&Report { at: process::now(), task: None, worker: None, event });
+    }
+
+    fn turn(&mut self, messages: &mpsc::Receiver<Message>) {
+        const OUTAGE: Duration = Duration::from_secs(300);
+        let (mut next_look, mut down_since) = (Instant::now(), None::<Instant>);
+        let (mut last_heads, mut last_change) = (None, Instant::now());
+        loop {
+            let first = messages.recv_timeout(next_look.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)));
+            let has_news = first.into_iter().chain(messages.try_iter()).fold(false, |has_news, message| self.receive(message) | has_news);
+            if self.fleet.is_stopping() {
+                self.resolve_suspects(|_| Some(Order::Release));
+                next_look = Instant::now() + Duration::from_secs(1);
+                if self.active.is_empty() {
+                    return;
+                }
+                continue;
+            }
+            if Instant::now() < next_look && (!has_news || down_since.is_some()) {
+                continue;
+            }
+            let began = Instant::now();
+            let pause = match self.look() {
+                Ok((snapshot, next_renewal)) => {
+                    if down_since.take().is_some() || last_heads.as_ref() != Some(&snapshot.heads) {
+                        (last_heads, last_change) = (Some(snapshot.heads.clone()), Instant::now());
+                    }
+                    if self.active.is_empty() && !self.settle_suspects() && last_change.elapsed() >= self.patience(&snapshot) {
+                        return;
+                    }
+                    // A distant remote is asked less often.
+                    (began.elapsed() * 20).clamp(Duration::from_millis(500), Duration::from_secs(30)).min(next_renewal)
+                }
+                // Agents go on meanwhile, each until its last acknowledged lease.
+                Err(error) if error.kind == Kind::Remote && down_since.is_none_or(|since| since.elapsed() < OUTAGE) => {
+                    self.tell(Event::Warning { message: format!("trying again: {}", error.message) });
+                    (down_since.get_or_insert(began).elapsed() / 2).clamp(Duration::from_millis(500), Duration::from_secs(10))
+                }
+                Err(error) => {
+                    self.fail(error);
+                    Duration::ZERO
+                }
+            };
+            next_look = Instant::now() + pause;
+        }
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+        self.fleet.stop.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the message may have made room for more work.
+    fn receive(&mut self, message: Message) -> bool {
+        match message {
+            Message::Report(report) => (self.watch)(&report),
+            Message::Worked { role, took } => {
+                (self.has_worked, self.longest_attempt) = (true, self.longest_attempt.max(took));
+                self.resolve_suspects(|suspect| (suspect.is_reviewer == (role == Role::Reviewer)).then(|| Order::Park(suspect.reason.clone())));
+            }
+            Message::SlotFreed(task) => {
+                self.active.entry(task).and_modify(|active| (active.slot, active.resources) = (None, Vec::new()));
+                return true;
+            }
+            Message::Ended(task, outcome) => {
+                self.active.remove(&task);
+                match outcome {
+                    Ok(Outcome::Done) => {}
+                    Ok(Outcome::NotTaken) => drop(self.taken.remove(&task)),
+                    Ok(Outcome::SetAside(reason)) => drop(self.set_aside.insert(task, reason)),
+                    Ok(Outcome::Suspect { owner, role, reason }) => drop(self.suspects.insert(task, Suspect { owner, is_reviewer: role == Role::Reviewer, reason })),
+                    Err(error) => self.fail(error),
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Starts the order that `decide` gives for each suspect.
+    fn resolve_suspects(&mut self, decide: impl Fn(&Suspect) -> Option<Order>) {
+        for (task, suspect) in std::mem::take(&mut self.suspects) {
+            match decide(&suspect) {
+                Some(order) => self.spawn(task, suspect.owner, order, None, Vec::new()),
+                None => drop(self.suspects.insert(task, suspect)),
+            }
+        }
+    }
+
+    /// With nothing else running, decides between blaming the agent and parking the suspects. False if there are none.
+    fn settle_suspects(&mut self) -> bool {
+        let Some(first) = self.suspects.values().next() else { return false };
+        if self.suspects.len() >= if self.has_worked && !first.is_reviewer { SUSPECTS } else { 2 } {
+            let tasks = text::count(self.suspects.len(), "task");
+            self.stopped = Some(format!("the agent failed at once on {tasks} in a row, so none was parked; check its login and rate limit. {}", first.reason));
+            self.fleet.stop.store(true, Ordering::Relaxed);
+        } else {
+            self.resolve_suspects(|suspect| Some(Order::Park(suspect.reason.clone())));
+        }
+        true
+    }
+
+    /// How long an idle fleet waits for a change. Another fleet's work is waited for about as long as ours has taken.
+    fn patience(&self, snapshot: &Snapshot) -> Duration {
+        let is_at_work = |(task, summary): &(_, &crate::record::Summary)| {
+            !self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed && snapshot.availability(snapshot.claim_of(*task)) == Availability::Live
+        };
+        let is_finished = self.progress.is_some_and(|(done, total)| done == total) || self.fleet.options.max_tasks.is_some_and(|most| self.taken.len() >= most);
+        let other_fleet = choose::claims_in_run(self.fleet, snapshot).filter(is_at_work).any(|(_, summary)| summary.claimant.as_str().starts_with("fleet-"));
+        match self.fleet.options.wait {
+            _ if is_finished => Duration::ZERO,
+            Some(wait) => wait.duration(),
+            None if other_fleet => (self.longest_attempt * 3).max(Duration::from_secs(10)),
+            None => Duration::ZERO,
+        }
+    }
+
+    /// One read, and all that follows from it. Also returns how long it is until a lease needs renewing.
+    fn look(&mut self) -> Result<(Snapshot, Duration)> {
+        // Only claims that were made before the read can be judged by it.
+        let held: Vec<(Arc<Handle>, Vec<Holder>)> = self.active.values().map(|active| (active.handle.clone(), active.handle.holders())).collect();
+        let session = self.fleet.options.session()?;
+        let snapshot = session.read(&View::Run(self.fleet.run.name.clone()))?;
+        let next_renewal = self.renew(&session, &snapshot, &held)?;
+        match self.fill_slots(&snapshot) {
+            // Agents that are at work can finish while somebody repairs the plan.
+            Err(error) if !self.active.is_empty() && error.kind == Kind::Invalid => self.tell(Event::Warning { message: error.message }),
+            result => result?,
+        }
+        Ok((snapshot, next_renewal))
+    }
+
+    /// Renews every lease in one push once any is half gone, and tells each job how long its agent may run.
+    fn renew(&mut self, session: &Session, snapshot: &Snapshot, held: &[(Arc<Handle>, Vec<Holder>)]) -> Result<Duration> {
+        let ours = snapshot.records.iter().filter_map(Observed::summary).filter(|summary| self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed);
+        let (mut holders, mut until, mut until_due) = (Vec::new(), HashMap::new(), Span(3600));
+        for summary in ours {
+            let Some((receipt, lease_until)) = session.store.receipts().get(&summary.claimant, &summary.item)?.zip(summary.lease_until) else { continue };
+            until_due = until_due.min(Span((lease_until - snapshot.now).0 - hold::lease(snapshot, summary.item.kind, None).0 * 2 / 3));
+            until.insert(Key::of(&receipt.id), lease_until);
+            holders.push(Holder { id: receipt.id, worker: receipt.worker, epoch: receipt.epoch });
+        }
+        if until_due <= Span(0) {
+            let renewed = session.renew_all(&holders, None)?.renewed;
+            until.extend(renewed.iter().filter_map(|written| Some((Key::of(&written.id), written.record.lease_until?))));
+        }
+        for (handle, holders) in held.iter().filter(|(_, holders)| !holders.is_empty()) {
+            // A task that is blocked or parked from outside is no longer ours to work on either.
+            let lease = |holder: &Holder| hold::fence(snapshot, holder).ok().and_then(|_| until.get(&Key::of(&holder.id)).copied());
+            handle.acknowledge(holders, holders.iter().map(lease).min().flatten());
+        }
+        Ok(until_due.max(Span(1)).duration())
+    }
+
+    fn fill_slots(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let (fleet, graph) = (self.fleet, &snapshot.plan()?.graph);
+        let scope = Scope::new(snapshot, &fleet.options, &fleet.run.repository)?;
+        let (total, left) = (scope.tasks().count(), scope.unfinished().count());
+        if self.progress.replace((total - left, total)) != Some((total - left, total)) {
+            self.tell(Event::Progress { done: total - left, total });
+        }
+        for Move { task, owner, only_merge } in choose::moves(fleet, snapshot, &scope, job::may_merge(fleet, snapshot))? {
+            let id = snapshot.id(task);
+            if self.active.contains_key(id) || self.set_aside.contains_key(id) || self.suspects.contains_key(id) {
+                continue;
+            }
+            let slot = (1..=fleet.options.jobs.get()).find(|slot| self.active.values().all(|active| active.slot != Some(*slot)));
+            let resources: Vec<Id> = graph.exclusive_resources(task).filter(|_| !only_merge).cloned().collect();
+            let is_held = snapshot.claim_of(task).and_then(Observed::summary).is_some_and(|summary| summary.state.is_held());
+            let has_quota = is_held || self.taken.contains(id) || fleet.options.max_tasks.is_none_or(|most| self.taken.len() < most);
+            let is_contended = self.active.values().any(|active| active.resources.iter().any(|resource| resources.contains(resource)));
+            let may_run_agents = || Ok::<_, Error>(has_quota && self.suspects.len() < SUSPECTS && !is_contended && choose::resources_are_free(fleet, snapshot, task)?);
+            match (owner, slot) {
+                (Some(owner), _) if only_merge => self.spawn(id.clone(), owner, Order::Advance, None, resources),
+                (owner, Some(slot)) if may_run_agents()? => {
+                    self.taken.insert(id.clone());
+                    self.spawn(id.clone(), owner.unwrap_or_else(|| fleet.worker(slot)), Order::Advance, Some(slot), resources);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, task: Id, worker: Worker, order: Order, slot: Option<usize>, resources: Vec<Id>) {
+        let (fleet, handle, sender) = (self.fleet, Arc::new(Handle::default()), self.sender.clone());
+        self.active.insert(task.clone(), Active { handle: handle.clone(), slot, resources });
+        self.threads.spawn(move || job::run(fleet, task, worker, order, slot.is_some(), &handle, &sender));
+    }
+
+    fn finish(mut self) -> Result<Summary> {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        let (fleet, session) = (self.fleet, self.fleet.options.session()?);
+        let snapshot = fleet.patiently(drop, || session.read(&View::Run(fleet.run.name.clone())))?;
+        for error in tidy_up(fleet, &session, &snapshot)? {
+            self.tell(Event::Warning { message: error.message });
+        }
+        let stopped = self.stopped.or_else(|| fleet.is_stopping().then(|| "it was interrupted".to_owned()));
+        Summary::new(fleet, &snapshot, |task| self.set_aside.get(task).cloned(), stopped)
+    }
+}
+
+/// Clears away what a fleet that was killed may have left: worktrees of finished tasks, and leases.
+fn tidy_up(fleet: &Fleet, session: &Session, snapshot: &Snapshot) -> Result<Vec<Error>> {
+    let (plan, mut errors) = (snapshot.plan()?, Vec::new());
+    let bound = crate::local::Binding::all(&session.settings().work(&plan.graph, &fleet.run.repository)?)?;
+    let is_finished = |id: &&Id| plan.graph.find(&id.key()).is_some_and(|task| plan.status(task).is_some() && !matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live));
+    let finished: BTreeSet<&Id> = bound.iter().filter(|(_, binding)| fleet.is_ours(&binding.worker)).map(|(_, binding)| &binding.id).filter(is_finished).collect();
+    errors.extend(finished.into_iter().filter_map(|id| session.retire(id.as_str(), false).err()));
+    let leases = plan.graph.resources.iter().filter_map(|resource| snapshot.records.get(&Item::new(crate::record::Kind::Lease, resource.as_str()))?.summary());
+    let leases: Vec<Holder> = leases.filter(|lease| lease.state.is_held() && fleet.is_ours(&lease.claimant)).map(job::holder_of).collect();
+    errors.extend(job::release_leases(session, &leases).err());
+    errors.extend(session.record_retirements().err());
+    Ok(errors)
+}

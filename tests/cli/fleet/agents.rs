@@ -1,0 +1,109 @@
+//! Agents that crash, hang, say nothing, leave things behind, conflict and get rejected.
+
+use super::*;
+
+#[test]
+fn a_task_that_keeps_failing_is_parked_after_three_attempts_and_the_rest_goes_on() {
+    let cases = [("echo out of cheese >&2; exit 7", "exited with code 7"), ("true", "made no change"), ("echo $$ > $HOME/pid; exec sleep 600", "timed out")];
+    for (failure, why) in cases {
+        let world = World::new();
+        let app = plain(&world, Transport::Embedded, &["A", "B", "C:A"]);
+        let flags: &[&str] = if why == "timed out" { &["--timeout", "2s", "--task", "A"] } else { &["--jobs", "1"] };
+        fleet(&app, flags, &agent(&world, &format!("if [ $T = A ]; then {failure}; else {WORK}; fi"), APPROVE)).code(2).says("Parked (1)");
+        assert_eq!((calls(&world, "A "), calls(&world, "C ")), (3, 0));
+        assert!(world.folder("home").read("A.builder.2").contains(why));
+        let record = app.json(&["show", "A"])["record"].clone();
+        assert!(record["state"] == "blocked" && record["parked"].as_str().unwrap().contains(why), "{record}");
+        assert!(if why == "timed out" { !is_running(&world, "pid") } else { landed(&world, "B") == 1 });
+    }
+}
+
+#[test]
+fn an_agent_that_fails_everywhere_stops_the_fleet_and_parks_nothing() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B", "C", "D", "E", "F", "G"]);
+    fleet(&app, &[], &agent(&world, "echo Please log in; exit 1", APPROVE)).code(2).says("none was parked").says("Please log in").never_says("Parked");
+    assert_eq!(calls(&world, "G "), 0);
+    fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);
+}
+
+#[test]
+fn stuck_parks_with_the_reason_and_keeps_the_work() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let agent = agent(&world, r"echo half > half.txt; printf '\033[1mStuck: needs a key\033[0m\r\n\n'; echo bye >&2", APPROVE);
+    fleet(&app, &[], &agent).code(2);
+    fleet(&app, &[], &agent).code(2);
+    assert_eq!((app.json(&["show", "A"])["record"]["handoff"]["blocker"].clone(), calls(&world, "A ")), (json!("needs a key"), 1));
+    assert!(world.store().rev("task/a:half.txt").is_some());
+}
+
+#[test]
+fn leftovers_are_committed_under_the_rules_and_commits_are_normalized() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let first = "echo 1 > a.txt; git add -A; git commit -q --author 'Bot <noreply@anthropic.com>' -m Work -m 'Co-authored-by: Bot <noreply@anthropic.com>'; echo X=1 > .env; echo 2 > b.txt";
+    fleet(&app, &[], &agent(&world, &format!("if [ $N = 1 ]; then {first}; else rm .env; fi"), APPROVE)).code(0);
+    assert!(world.folder("home").read("A.builder.2").contains(".env"));
+    let history = world.store().git(&["log", "--name-only", "--format=%ae %B", "main..integration/r"]);
+    assert!(history.contains("b.txt") && !history.contains("anthropic") && !history.contains(".env"), "{history}");
+}
+
+#[test]
+fn the_reviewer_starts_only_when_the_builders_children_are_gone() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let builder = format!("{WORK}; (trap '' TERM; touch $HOME/up; while :; do sleep 0.05; date +%N > $HOME/beat; done) & echo $! > $HOME/pid; until [ -e $HOME/up ]; do sleep 0.01; done");
+    let reviewer = "case $(ps -o stat= -p $(cat $HOME/pid)) in ''|Z*) echo Approved.;; *) echo 'Changes: it is still running';; esac";
+    fleet(&app, &[], &agent(&world, &builder, reviewer)).code(0);
+    assert_eq!((calls(&world, "fixer"), is_running(&world, "pid")), (0, false));
+}
+
+#[test]
+fn findings_go_to_a_fixer_and_three_rejections_park_the_task() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    let reviewer = r#"[ $T$N = A2 ] && echo Approved. || echo "Changes: fault $N of $T""#;
+    fleet(&app, &[], &agent(&world, "echo $R$N >> $T.txt", reviewer)).code(2).says("3 failed review rounds");
+    assert!(world.folder("home").read("A.fixer.1").contains("fault 1 of A"));
+    assert_eq!(([landed(&world, "A"), landed(&world, "B")], calls(&world, "B reviewer")), ([1, 0], 3));
+}
+
+#[test]
+fn only_an_exact_approval_from_a_reviewer_that_changed_nothing_counts() {
+    for reviewer in ["echo Approved, mostly", "echo Approved.; echo but", "echo Approved.; exit 1", "echo tweak >> A.txt; echo Approved.", "git commit -q --allow-empty -m Mine; echo Approved."] {
+        let world = World::new();
+        let app = plain(&world, Transport::Embedded, &["A"]);
+        fleet(&app, &[], &agent(&world, WORK, reviewer)).code(2).says("Parked (1)");
+        assert_eq!((landed(&world, "A"), calls(&world, "reviewer"), app.git(&["log", "--format=%s", "main..task/a"])), (0, 3, "Do A".to_owned()), "{reviewer}");
+    }
+}
+
+#[test]
+fn no_change_closes_a_task_once_the_reviewer_agrees_as_with_a_follow_up() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B:A"]);
+    app.json(&["edit", "B", "--parent", "A", "--push"]);
+    let builder = format!("if [ -e $T.txt ]; then echo 'Done. No change: it is all there'; else {WORK}; fi");
+    let reviewer = "[ $T$N = A2 ] && echo 'Changes: look again' || echo Approved.";
+    fleet(&app, &[], &agent(&world, &builder, reviewer)).code(0).says("closed");
+    let home = world.folder("home");
+    assert!(home.read("A.reviewer.2").contains("it is all there") && home.read("A.builder.3").contains("look again"));
+    assert!(world.store().git(&["show", "integration/r:ledger/tasks/a.md"]).contains("status: complete"));
+}
+
+#[test]
+fn a_conflict_and_a_failed_verify_come_back_to_a_fixer_in_its_worktree() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A", "B", "C"], &json!({"verify": "test ! -e broken || { echo it is broken; false; }"}));
+    let builder = r#"case $R$T$N in
+        builderC1) touch broken;;
+        builder*) echo $T > same.txt; touch $HOME/$T.up; until [ -e $HOME/A.up -a -e $HOME/B.up ]; do sleep 0.05; done;;
+        fixerC1) rm broken; touch mended;;
+        fixer?1) git commit -qam 'Pretend';;
+        *) grep -v '^[<=>]' same.txt | sort > both; mv both same.txt;;
+        esac"#;
+    fleet(&app, &["--jobs", "3"], &agent(&world, builder, APPROVE)).code(0).says("conflict markers are still in same.txt");
+    assert_eq!(world.store().git(&["show", "integration/r:same.txt"]), "A\nB");
+    assert!(world.folder("home").read("C.fixer.1").contains("it is broken"));
+}

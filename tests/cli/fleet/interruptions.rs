@@ -1,0 +1,126 @@
+//! Signals, kills, lost claims, short leases and outages.
+
+use super::*;
+
+/// Leaves a draft, then says nothing until `$HOME/go` exists.
+const PATIENT: &str = "echo draft >> $T.txt; echo $$ > $HOME/pid.new; mv $HOME/pid.new $HOME/pid; until [ -e $HOME/go ]; do sleep 0.05; done";
+
+fn under_way(world: &World, app: &Dir) -> (Child, String) {
+    let agent = agent(world, PATIENT, APPROVE);
+    let fleet = spawn(app, &[], &agent);
+    wait_until("the agent is at work", || world.folder("home").exists("pid"));
+    (fleet, agent)
+}
+
+#[test]
+fn ctrl_c_stops_the_agents_keeps_their_work_and_releases() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let (running, agent) = under_way(&world, &app);
+    fleet(&app, &[], &agent).code(2).says("another fleet");
+    signal(&world, "INT", running.id());
+    Outcome::wait(running).code(2).says("interrupted");
+    let record = app.json(&["show", "A"])["record"].clone();
+    assert_eq!((&record["state"], &record["handoff"]["head"], is_running(&world, "pid")), (&json!("released"), &json!(world.store().rev("task/a")), false));
+
+    world.folder("home").write("go", "");
+    fleet(&world.peer(&app, "elsewhere"), &[], &agent).code(0);
+    assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), "draft\ndraft");
+}
+
+#[test]
+fn after_a_kill_the_same_command_waits_for_the_agent_that_still_runs() {
+    for kill_keeper in [false, true] {
+        let world = World::new();
+        let (app, home) = (plain(&world, Transport::Path, &["A"]), world.folder("home"));
+        let (mut running, agent) = under_way(&world, &app);
+        running.kill().unwrap();
+        running.wait().unwrap();
+        if kill_keeper {
+            let keeper = home.command("ps").args(["-o", "ppid=", "-p", home.read("pid").trim()]).output().unwrap().stdout;
+            signal(&world, "KILL", String::from_utf8(keeper).unwrap().trim());
+        }
+        let again = spawn(&app, &[], &agent);
+        std::thread::sleep(Duration::from_millis(1500));
+        assert_eq!((calls(&world, "builder"), is_running(&world, "pid")), (1, true));
+        home.write("go", "");
+        Outcome::wait(again).code(0);
+        // With no keeper, nobody saw how the first attempt ended.
+        assert_eq!((calls(&world, "builder"), landed(&world, "A")), (1 + usize::from(kill_keeper), 1));
+        assert_eq!(app.json(&["show", "A"])["record"]["epoch"], 1);
+    }
+}
+
+#[test]
+fn an_agent_whose_claim_is_lost_is_stopped() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let (running, _) = under_way(&world, &app);
+    world.peer(&app, "other").at(crate::life::LATER).json(&["claim", "A", "--run", "r", "--worker", "bob", "--takeover", "--reason", "mine now"]);
+    Outcome::wait(running).code(2).says("somebody else");
+    assert_eq!((is_running(&world, "pid"), world.store().rev("task/a")), (false, None));
+}
+
+#[test]
+fn a_quiet_agent_has_its_lease_renewed_and_is_stopped_when_nobody_renews_it() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A"], &json!({"leases": {"taskHours": 0.0017}}));
+    let (mut running, _) = under_way(&world, &app);
+    wait_until("the lease is renewed twice", || world.store().git(&["log", "--format=%s", "claims/a"]).matches("renews").count() >= 2);
+    running.kill().unwrap();
+    running.wait().unwrap();
+    wait_until("the keeper stops the agent", || !is_running(&world, "pid"));
+}
+
+#[test]
+fn a_short_outage_is_ridden_out() {
+    let world = World::new();
+    let app = plain(&world, Transport::Daemon, &["A"]);
+    let (running, _) = under_way(&world, &app);
+    let (up, down) = (world.store().path, world.path().join("away"));
+    std::fs::rename(&up, &down).unwrap();
+    world.folder("home").write("go", "");
+    std::thread::sleep(Duration::from_secs(2));
+    std::fs::rename(&down, &up).unwrap();
+    Outcome::wait(running).code(0).says("trying again");
+    assert_eq!((calls(&world, "builder"), landed(&world, "A")), (1, 1));
+}
+
+/// Two fleets in two clones share one run, and are killed at random until the plan is done.
+fn two_fleets_under_fire(tasks: usize) {
+    let (world, mut random) = (World::new(), fastrand::Rng::with_seed(6));
+    let ids: Vec<String> = (0..tasks).map(|task| format!("T{task}")).collect();
+    let specs: Vec<String> = (0..tasks).map(|task| if task < 6 { ids[task].clone() } else { format!("T{task}:T{}", random.usize(..task - 3)) }).collect();
+    let app = plain(&world, Transport::Daemon, &specs.iter().map(String::as_str).collect::<Vec<_>>());
+    let builder = format!("mkdir $HOME/$T.busy || touch $HOME/twins; {WORK}; rmdir $HOME/$T.busy");
+    let (agent, clones) = (agent(&world, &builder, APPROVE), ["one", "two"].map(|name| world.peer(&app, name)));
+    let start = |clone: &Dir| clone.command(crate::support::BINARY).args(["fleet", "--run", "r", "--jobs", "3", "--", &agent]).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let (mut fleets, mut kills) = (clones.each_ref().map(start), 0);
+    let merged = || world.store().try_git(&["ls-tree", "integration/r:ledger/tasks"]).stdout.lines().count();
+    while merged() < tasks * 9 / 10 && kills < tasks * 10 {
+        std::thread::sleep(Duration::from_millis(random.u64(100..1200)));
+        let victim = random.usize(..2);
+        fleets[victim].kill().unwrap();
+        fleets[victim].wait().unwrap();
+        (fleets[victim], kills) = (start(&clones[victim]), kills + 1);
+    }
+    fleets.into_iter().for_each(|fleet| drop(Outcome::wait(fleet)));
+    // Each clone finishes what it holds; the last to do so finds the plan done.
+    let last = [0, 1, 0].map(|clone| fleet(&clones[clone], &["--wait", "0"], &agent)).into_iter().last().unwrap();
+    last.code(0);
+    let subjects = world.store().git(&["log", "--merges", "--format=%s", "integration/r"]);
+    assert!(kills > 0 && ids.iter().all(|id| subjects.matches(&format!("[{id}] ")).count() == 1), "{subjects}");
+    assert!(!world.folder("home").exists("twins"));
+    world.store().git(&["fsck", "--no-dangling"]);
+}
+
+#[test]
+fn two_fleets_that_are_killed_at_random_merge_each_task_once() {
+    two_fleets_under_fire(16);
+}
+
+#[test]
+#[ignore = "takes a minute; .ci/checks/fleet runs it"]
+fn two_fleets_that_are_killed_at_random_merge_each_of_a_hundred_tasks_once() {
+    two_fleets_under_fire(100);
+}
