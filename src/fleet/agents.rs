@@ -31,15 +31,28 @@ impl Agents {
     /// Fails unless every program is there, so that a typo claims nothing.
     pub(super) fn resolve(repo: &Repo, options: &Options) -> Result<Self> {
         let pair = |section: &str, builder: Option<Vec<String>>, reviewer: Option<Vec<String>>| {
-            let builder = builder.map_or_else(|| configured(repo, &format!("{section}.agent")), |given| Ok(Some(given)))?;
-            let reviewer = reviewer.map_or_else(|| configured(repo, &format!("{section}.reviewer")), |given| Ok(Some(given)))?;
-            Ok::<_, Error>(Pair { builder: builder.map(locate).transpose()?, reviewer: reviewer.filter(|_| options.review).map(locate).transpose()? })
+            let builder =
+                builder.map_or_else(|| configured(repo, &format!("{section}.agent")), |given| Ok(Some(given)))?;
+            let reviewer =
+                reviewer.map_or_else(|| configured(repo, &format!("{section}.reviewer")), |given| Ok(Some(given)))?;
+            Ok::<_, Error>(Pair {
+                builder: builder.map(locate).transpose()?,
+                reviewer: reviewer.filter(|_| options.review).map(locate).transpose()?,
+            })
         };
-        let usual = pair("delivery", Some(options.command.clone()).filter(|command| !command.is_empty()), options.reviewer.clone())?;
+        let usual = pair(
+            "delivery",
+            Some(options.command.clone()).filter(|command| !command.is_empty()),
+            options.reviewer.clone(),
+        )?;
         if usual.builder.is_none() {
-            return Err(Error::usage("no agent command is given").hint("run `git delivery fleet -- COMMAND`, or set `delivery.agent`"));
+            return Err(Error::usage("no agent command is given")
+                .hint("run `git delivery fleet -- COMMAND`, or set `delivery.agent`"));
         }
-        let lanes = repo.config_subsections("delivery").into_iter().filter_map(|section| Some(section.strip_prefix("lane.")?.to_owned()));
+        let lanes = repo
+            .config_subsections("delivery")
+            .into_iter()
+            .filter_map(|section| Some(section.strip_prefix("lane.")?.to_owned()));
         let by_lane = lanes.map(|lane| Ok((Key::of(&lane), pair(&format!("delivery.lane.{lane}"), None, None)?)));
         Ok(Self { usual, by_lane: by_lane.collect::<Result<_>>()? })
     }
@@ -48,7 +61,9 @@ impl Agents {
     pub fn command(&self, lane: &Id, role: Role) -> &[String] {
         let pairs = || self.by_lane.get(&lane.key()).into_iter().chain([&self.usual]);
         let reviewer = pairs().find_map(|pair| pair.reviewer.as_ref()).filter(|_| role == Role::Reviewer);
-        reviewer.or_else(|| pairs().find_map(|pair| pair.builder.as_ref())).expect("`resolve` requires the usual builder")
+        reviewer
+            .or_else(|| pairs().find_map(|pair| pair.builder.as_ref()))
+            .expect("`resolve` requires the usual builder")
     }
 
     /// Splits a command as a shell would, with no expansion of any kind.
@@ -63,14 +78,19 @@ fn configured(repo: &Repo, key: &str) -> Result<Option<Vec<String>>> {
     let values = repo.config_all(key);
     match &values[..] {
         [] => Ok(None),
-        [command] => Agents::split(command).map(Some).map_err(|reason| Error::usage(reason).hint(format!("correct `{key}` in git config"))),
+        [command] => Agents::split(command)
+            .map(Some)
+            .map_err(|reason| Error::usage(reason).hint(format!("correct `{key}` in git config"))),
         _ => Ok(Some(values)),
     }
 }
 
 /// With the program's full path, since agents run in another folder than this one.
 fn locate(mut command: Vec<String>) -> Result<Vec<String>> {
-    let missing = |_| Error::usage(format!("the agent's program `{}` was not found, or cannot be run", command[0])).hint("install it, or give its path");
+    let missing = |_| {
+        Error::usage(format!("the agent's program `{}` was not found, or cannot be run", command[0]))
+            .hint("install it, or give its path")
+    };
     let found = which::which(&command[0]).map_err(missing)?;
     command[0] = std::path::absolute(&found).unwrap_or(found).to_string_lossy().into_owned();
     Ok(command)
@@ -84,6 +104,16 @@ pub(super) fn fill_in(command: &[String], prompt: &str, file: &Path) -> (Vec<OsS
         prompt += &format!("\n\n[Cut here. Read the rest in {}.]", text::printable(&file.to_string_lossy()));
     }
     // In one pass, so that a prompt which quotes a placeholder stays as it is.
-    let fill = |argument: &String| argument.split("{prompt}").map(|part| part.replace("{prompt-file}", &file.to_string_lossy())).collect::<Vec<_>>().join(&prompt).into();
-    (command.iter().map(fill).collect(), command.iter().any(|argument| argument.contains("{prompt}") || argument.contains("{prompt-file}")))
+    let fill = |argument: &String| {
+        argument
+            .split("{prompt}")
+            .map(|part| part.replace("{prompt-file}", &file.to_string_lossy()))
+            .collect::<Vec<_>>()
+            .join(&prompt)
+            .into()
+    };
+    (
+        command.iter().map(fill).collect(),
+        command.iter().any(|argument| argument.contains("{prompt}") || argument.contains("{prompt-file}")),
+    )
 }

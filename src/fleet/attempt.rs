@@ -37,7 +37,10 @@ pub(super) fn next_log(dir: &Path, role: Role) -> Result<PathBuf> {
 /// Removes the logs of tasks that nobody has worked on for two weeks.
 pub(super) fn prune_logs(logs: &Path) {
     let age = |dir: &PathBuf| SystemTime::now().duration_since(dir.metadata().ok()?.modified().ok()?).ok();
-    let old = files::list(logs).unwrap_or_default().into_iter().filter(|dir| age(dir) > Some(Duration::from_secs(14 * 24 * 3600)));
+    let old = files::list(logs)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|dir| age(dir) > Some(Duration::from_secs(14 * 24 * 3600)));
     old.for_each(|dir| drop(std::fs::remove_dir_all(dir)));
 }
 
@@ -51,7 +54,9 @@ pub(super) fn wait_until_quiet(worktree: &Repo, minder: Minder<'_>) -> Result<(Q
         if let Some(lock) = use_lock(worktree)? {
             // A group with no keeper: that was killed too, and the deadline is ours to keep.
             match files::read_json::<Group>(&desk.group())?.filter(|group| group.is_alive()) {
-                Some(group) if watch.deadline.is_some_and(|deadline| process::now() > deadline) => group.end(Duration::from_secs(5)),
+                Some(group) if watch.deadline.is_some_and(|deadline| process::now() > deadline) => {
+                    group.end(Duration::from_secs(5))
+                }
                 Some(_) => {}
                 None => {
                     let finished = files::read_json(&desk.result())?;
@@ -66,17 +71,37 @@ pub(super) fn wait_until_quiet(worktree: &Repo, minder: Minder<'_>) -> Result<(Q
 }
 
 /// Runs `attempt` to the end of its whole process group. There is no result if its keeper was killed.
-pub(super) fn run(worktree: &Repo, quiet: Quiet, attempt: &Attempt<'_>, minder: Minder<'_>) -> Result<(Quiet, Option<Finished>)> {
+pub(super) fn run(
+    worktree: &Repo,
+    quiet: Quiet,
+    attempt: &Attempt<'_>,
+    minder: Minder<'_>,
+) -> Result<(Quiet, Option<Finished>)> {
     let (desk, token, prompt) = (Desk::of(worktree), process::nonce(), attempt.log.with_extension("prompt.md"));
     files::write(&prompt, attempt.prompt)?;
     let (command, log) = (attempt.command.to_vec(), attempt.log.to_owned());
-    files::write_json(&desk.orders(), &Orders { token: token.clone(), role: attempt.role, command, prompt, log, timeout_seconds: attempt.timeout.map(|limit| limit.0) })?;
+    files::write_json(
+        &desk.orders(),
+        &Orders {
+            token: token.clone(),
+            role: attempt.role,
+            command,
+            prompt,
+            log,
+            timeout_seconds: attempt.timeout.map(|limit| limit.0),
+        },
+    )?;
     let mut watch = Watch::new(&desk, Some(attempt.log.to_owned()));
     watch.tick(minder)?;
 
     let mut command = Command::new(std::env::current_exe().context(|| "find this program's path")?);
     let log = keeper::append_to(attempt.log).context(|| format!("write {}", attempt.log.display()))?;
-    command.args(["keep-agent", &token]).current_dir(worktree.require_workdir()?).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+    command
+        .args(["keep-agent", &token])
+        .current_dir(worktree.require_workdir()?)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(log);
     // The binding names the plan; a relative path in the environment would start from the wrong folder.
     for name in LOCAL_ENV.into_iter().chain(["GIT_DELIVERY_PLAN"]) {
         command.env_remove(name);
@@ -114,14 +139,25 @@ impl Watch {
 
     fn tick(&mut self, minder: Minder<'_>) -> Result<()> {
         let deadline = minder(self.newest_line());
-        if self.deadline.replace(deadline) == Some(deadline) { Ok(()) } else { files::write_json(&self.deadline_file, &deadline) }
+        if self.deadline.replace(deadline) == Some(deadline) {
+            Ok(())
+        } else {
+            files::write_json(&self.deadline_file, &deadline)
+        }
     }
 
     fn newest_line(&mut self) -> Option<String> {
         let (mut log, mut end) = (std::fs::File::open(self.log.as_ref()?).ok()?, Vec::new());
-        let length = log.metadata().ok().map(|file| file.len()).filter(|length| std::mem::replace(&mut self.log_length, *length) != *length)?;
-        log.seek(SeekFrom::Start(length.saturating_sub(2048))).and_then(|_| log.take(2048).read_to_end(&mut end)).ok()?;
-        let line = String::from_utf8_lossy(&end).lines().rev().map(keeper::without_styles).find(|line| !line.is_empty())?;
+        let length = log
+            .metadata()
+            .ok()
+            .map(|file| file.len())
+            .filter(|length| std::mem::replace(&mut self.log_length, *length) != *length)?;
+        log.seek(SeekFrom::Start(length.saturating_sub(2048)))
+            .and_then(|_| log.take(2048).read_to_end(&mut end))
+            .ok()?;
+        let line =
+            String::from_utf8_lossy(&end).lines().rev().map(keeper::without_styles).find(|line| !line.is_empty())?;
         Some(crate::hygiene::mask_secrets(&line))
     }
 }

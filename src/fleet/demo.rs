@@ -35,8 +35,14 @@ pub fn create(dir: &Path) -> Result<()> {
         return Err(Error::usage(format!("{} is not empty", dir.display())).hint("name a new folder, or none"));
     }
     let tasks = TASKS.map(|(id, title, size, start, page)| json!({ "id": id, "title": title, "size": size, "start": start, "outcome": format!("{page} exists and is finished.") }));
-    files::write(&dir.join(DEFAULT_GRAPH_PATH), json::pretty(&json!({ "schemaVersion": 1, "repositories": [{ "id": "Cookbook" }], "tasks": tasks })))?;
-    files::write(&dir.join(POLICY_PATH), json::pretty(&json!({ "schemaVersion": 1, "verify": ["git", "diff", "--check", "HEAD^", "HEAD"] })))?;
+    files::write(
+        &dir.join(DEFAULT_GRAPH_PATH),
+        json::pretty(&json!({ "schemaVersion": 1, "repositories": [{ "id": "Cookbook" }], "tasks": tasks })),
+    )?;
+    files::write(
+        &dir.join(POLICY_PATH),
+        json::pretty(&json!({ "schemaVersion": 1, "verify": ["git", "diff", "--check", "HEAD^", "HEAD"] })),
+    )?;
     files::write(&dir.join(MENU), "# Menu\n\n")?;
     Git::at(dir).args(["init", "--quiet", "--template=", "--initial-branch=main"]).run()?;
     // The user's own hooks, signing key and agents have no part in this.
@@ -62,9 +68,12 @@ fn commit(dir: &Path, subject: &str) -> Result<()> {
 
 /// Plays the role that the environment names, in the current folder. Returns its last line.
 pub fn act(mut say: impl FnMut(&str)) -> Result<String> {
-    let (id, role) = (process::env("GIT_DELIVERY_TASK"), process::env("GIT_DELIVERY_ROLE").and_then(|role| role.parse().ok()));
+    let (id, role) =
+        (process::env("GIT_DELIVERY_TASK"), process::env("GIT_DELIVERY_ROLE").and_then(|role| role.parse().ok()));
     let task = TASKS.iter().find(|task| Some(task.0) == id.as_deref());
-    let ((id, title, _, _, page), role) = task.zip(role).ok_or_else(|| Error::usage("this agent only knows the demo's plan").hint("run `git delivery demo`"))?;
+    let ((id, title, _, _, page), role) = task
+        .zip(role)
+        .ok_or_else(|| Error::usage("this agent only knows the demo's plan").hint("run `git delivery demo`"))?;
     let read = |name: &str| std::fs::read_to_string(name).context(|| format!("read {name}"));
     let write = |name: &str, text: String| files::write(Path::new(name), text);
     say(&format!("{} {page}", if role == Role::Reviewer { "Reading" } else { "Writing" }));
@@ -73,13 +82,18 @@ pub fn act(mut say: impl FnMut(&str)) -> Result<String> {
         Role::Reviewer if read(page)?.contains(UNFINISHED) => return Ok(format!("Changes: {page} still has a TODO")),
         Role::Reviewer => return Ok("Approved.".to_owned()),
         Role::Builder => {
-            write(page, format!("# {title}\n\nFlour, water, salt and time.\n{}", if *id == DRAFTED { UNFINISHED } else { "" }))?;
+            write(
+                page,
+                format!("# {title}\n\nFlour, water, salt and time.\n{}", if *id == DRAFTED { UNFINISHED } else { "" }),
+            )?;
             ON_THE_MENU.contains(id).then(|| write(MENU, read(MENU)? + &format!("- {page}\n"))).transpose()?;
             (*title).to_owned()
         }
-        Role::Fixer if *id == DRAFTED => write(page, read(page)?.replace(UNFINISHED, "Feed it once a day.\n")).map(|()| "Say how often to feed the starter".to_owned())?,
+        Role::Fixer if *id == DRAFTED => write(page, read(page)?.replace(UNFINISHED, "Feed it once a day.\n"))
+            .map(|()| "Say how often to feed the starter".to_owned())?,
         Role::Fixer => {
-            let is_marker = |line: &str| ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker));
+            let is_marker =
+                |line: &str| ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker));
             write(MENU, read(MENU)?.split_inclusive('\n').filter(|line| !is_marker(line)).collect())?;
             "Keep both loaves on the menu".to_owned()
         }

@@ -24,26 +24,57 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
-    Opened { run: Id, base: String },
+    Opened {
+        run: Id,
+        base: String,
+    },
     /// How many tasks in scope are merged, of how many.
-    Progress { done: usize, total: usize },
-    Stage { stage: Phase },
-    Attempt { role: Role, log: PathBuf },
+    Progress {
+        done: usize,
+        total: usize,
+    },
+    Stage {
+        stage: Phase,
+    },
+    Attempt {
+        role: Role,
+        log: PathBuf,
+    },
     /// The newest line of an agent or a check, for a live display. The log has them all.
-    Output { line: String },
+    Output {
+        line: String,
+    },
     /// An attempt that counts towards parking the task.
-    Failed { reason: String },
-    Submitted { head: Oid },
-    Approved { head: Option<Oid> },
+    Failed {
+        reason: String,
+    },
+    Submitted {
+        head: Oid,
+    },
+    Approved {
+        head: Option<Oid>,
+    },
     /// The reviewer or the merge sent the task back.
-    ChangesRequested { reason: String },
-    Merged { commit: Option<Oid> },
+    ChangesRequested {
+        reason: String,
+    },
+    Merged {
+        commit: Option<Oid>,
+    },
     /// It needed no change, and the reviewer agreed.
-    Closed { reason: String },
-    Parked { reason: String },
+    Closed {
+        reason: String,
+    },
+    Parked {
+        reason: String,
+    },
     /// The fleet has let go of it unfinished, or lost it.
-    Left { reason: String },
-    Warning { message: String },
+    Left {
+        reason: String,
+    },
+    Warning {
+        message: String,
+    },
     /// The task's job has ended, whatever came of it.
     Idle,
 }

@@ -79,7 +79,9 @@ impl Desk {
 pub fn keep(token: &str) -> Result<()> {
     let worktree = Repo::here()?;
     let desk = Desk::of(&worktree);
-    let is_wanted = || Ok::<_, crate::base::Error>(files::read_json::<Orders>(&desk.orders())?.filter(|orders| orders.token == token));
+    let is_wanted = || {
+        Ok::<_, crate::base::Error>(files::read_json::<Orders>(&desk.orders())?.filter(|orders| orders.token == token))
+    };
     let _lock = loop {
         match use_lock(&worktree)? {
             Some(lock) => break lock,
@@ -90,26 +92,38 @@ pub fn keep(token: &str) -> Result<()> {
     let Some(orders) = is_wanted()? else { return Ok(()) };
     let began = Instant::now();
     let (ending, last_line) = supervise(&desk, &orders)?;
-    files::write_json(&desk.result(), &Finished { role: orders.role, ending, last_line, log: orders.log, seconds: began.elapsed().as_secs() })?;
+    files::write_json(
+        &desk.result(),
+        &Finished { role: orders.role, ending, last_line, log: orders.log, seconds: began.elapsed().as_secs() },
+    )?;
     files::remove(&desk.group())
 }
 
 fn supervise(desk: &Desk, orders: &Orders) -> Result<(Ending, String)> {
     let open_log = || append_to(&orders.log).context(|| format!("write {}", orders.log.display()));
     let read_prompt = || format!("read {}", orders.prompt.display());
-    let (arguments, has_placeholder) = agents::fill_in(&orders.command, &std::fs::read_to_string(&orders.prompt).context(read_prompt)?, &orders.prompt);
+    let (arguments, has_placeholder) = agents::fill_in(
+        &orders.command,
+        &std::fs::read_to_string(&orders.prompt).context(read_prompt)?,
+        &orders.prompt,
+    );
     let stdin = if has_placeholder { Stdio::null() } else { File::open(&orders.prompt).context(read_prompt)?.into() };
     let mut command = Command::new(&arguments[0]);
     command.args(&arguments[1..]).stdin(stdin).stdout(Stdio::piped()).stderr(open_log()?);
     own_group(&mut command);
     let mut child = match command.spawn() {
         Ok(child) => child,
-        Err(error) => return writeln!(open_log()?, "{}: {error}", orders.command[0]).context(|| "write the log").map(|()| (Ending::Exited(127), String::new())),
+        Err(error) => {
+            return writeln!(open_log()?, "{}: {error}", orders.command[0])
+                .context(|| "write the log")
+                .map(|()| (Ending::Exited(127), String::new()));
+        }
     };
     let group = Group(Process::new(child.id()));
     files::write_json(&desk.group(), &group).inspect_err(|_| group.end(Duration::ZERO))?;
 
-    let (last_line, (copied, is_copied), (exited, has_exited)) = (Arc::new(Mutex::new(String::new())), mpsc::channel(), mpsc::channel());
+    let (last_line, (copied, is_copied), (exited, has_exited)) =
+        (Arc::new(Mutex::new(String::new())), mpsc::channel(), mpsc::channel());
     let (stdout, log, latest) = (child.stdout.take().expect("it is piped"), open_log()?, last_line.clone());
     std::thread::spawn(move || copied.send(copy_output(stdout, log, &latest)));
     std::thread::spawn(move || exited.send(child.wait()));
@@ -122,7 +136,11 @@ fn supervise(desk: &Desk, orders: &Orders) -> Result<(Ending, String)> {
         if orders.timeout_seconds.is_some_and(|limit| began.elapsed().as_secs() as i64 >= limit) {
             break Ending::TimedOut;
         }
-        if files::read_json::<Timestamp>(&desk.deadline()).ok().flatten().is_none_or(|deadline| process::now() > deadline) {
+        if files::read_json::<Timestamp>(&desk.deadline())
+            .ok()
+            .flatten()
+            .is_none_or(|deadline| process::now() > deadline)
+        {
             break Ending::Stopped;
         }
     };

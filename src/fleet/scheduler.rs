@@ -85,8 +85,12 @@ impl Scheduler<'_, '_> {
         let (mut next_look, mut down_since) = (Instant::now(), None::<Instant>);
         let (mut last_heads, mut last_change) = (None, Instant::now());
         loop {
-            let first = messages.recv_timeout(next_look.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)));
-            let has_news = first.into_iter().chain(messages.try_iter()).fold(false, |has_news, message| self.receive(message) | has_news);
+            let first = messages
+                .recv_timeout(next_look.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)));
+            let has_news = first
+                .into_iter()
+                .chain(messages.try_iter())
+                .fold(false, |has_news, message| self.receive(message) | has_news);
             if self.fleet.is_stopping() {
                 self.resolve_suspects(|_| Some(Order::Release));
                 next_look = Instant::now() + Duration::from_secs(1);
@@ -104,7 +108,10 @@ impl Scheduler<'_, '_> {
                     if down_since.take().is_some() || last_heads.as_ref() != Some(&snapshot.heads) {
                         (last_heads, last_change) = (Some(snapshot.heads.clone()), Instant::now());
                     }
-                    if self.active.is_empty() && !self.settle_suspects() && last_change.elapsed() >= self.patience(&snapshot) {
+                    if self.active.is_empty()
+                        && !self.settle_suspects()
+                        && last_change.elapsed() >= self.patience(&snapshot)
+                    {
                         return;
                     }
                     // A distant remote is asked less often.
@@ -113,7 +120,8 @@ impl Scheduler<'_, '_> {
                 // Agents go on meanwhile, each until its last acknowledged lease.
                 Err(error) if error.kind == Kind::Remote && down_since.is_none_or(|since| since.elapsed() < OUTAGE) => {
                     self.tell(Event::Warning { message: format!("trying again: {}", error.message) });
-                    (down_since.get_or_insert(began).elapsed() / 2).clamp(Duration::from_millis(500), Duration::from_secs(10))
+                    (down_since.get_or_insert(began).elapsed() / 2)
+                        .clamp(Duration::from_millis(500), Duration::from_secs(10))
                 }
                 Err(error) => {
                     self.fail(error);
@@ -135,7 +143,9 @@ impl Scheduler<'_, '_> {
             Message::Report(report) => (self.watch)(&report),
             Message::Worked { role, took } => {
                 (self.has_worked, self.longest_attempt) = (true, self.longest_attempt.max(took));
-                self.resolve_suspects(|suspect| (suspect.is_reviewer == (role == Role::Reviewer)).then(|| Order::Park(suspect.reason.clone())));
+                self.resolve_suspects(|suspect| {
+                    (suspect.is_reviewer == (role == Role::Reviewer)).then(|| Order::Park(suspect.reason.clone()))
+                });
             }
             Message::SlotFreed(task) => {
                 self.active.entry(task).and_modify(|active| (active.slot, active.resources) = (None, Vec::new()));
@@ -147,7 +157,9 @@ impl Scheduler<'_, '_> {
                     Ok(Outcome::Done) => {}
                     Ok(Outcome::NotTaken) => drop(self.taken.remove(&task)),
                     Ok(Outcome::SetAside(reason)) => drop(self.set_aside.insert(task, reason)),
-                    Ok(Outcome::Suspect { owner, role, reason }) => drop(self.suspects.insert(task, Suspect { owner, is_reviewer: role == Role::Reviewer, reason })),
+                    Ok(Outcome::Suspect { owner, role, reason }) => {
+                        drop(self.suspects.insert(task, Suspect { owner, is_reviewer: role == Role::Reviewer, reason }))
+                    }
                     Err(error) => self.fail(error),
                 }
                 return true;
@@ -171,7 +183,10 @@ impl Scheduler<'_, '_> {
         let Some(first) = self.suspects.values().next() else { return false };
         if self.suspects.len() >= if self.has_worked && !first.is_reviewer { SUSPECTS } else { 2 } {
             let tasks = text::count(self.suspects.len(), "task");
-            self.stopped = Some(format!("the agent failed at once on {tasks} in a row, so none was parked; check its login and rate limit. {}", first.reason));
+            self.stopped = Some(format!(
+                "the agent failed at once on {tasks} in a row, so none was parked; check its login and rate limit. {}",
+                first.reason
+            ));
             self.fleet.stop.store(true, Ordering::Relaxed);
         } else {
             self.resolve_suspects(|suspect| Some(Order::Park(suspect.reason.clone())));
@@ -182,10 +197,15 @@ impl Scheduler<'_, '_> {
     /// How long an idle fleet waits for a change. Another fleet's work is waited for about as long as ours has taken.
     fn patience(&self, snapshot: &Snapshot) -> Duration {
         let is_at_work = |(task, summary): &(_, &crate::record::Summary)| {
-            !self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed && snapshot.availability(snapshot.claim_of(*task)) == Availability::Live
+            !self.fleet.is_ours(&summary.claimant)
+                && summary.state == State::Claimed
+                && snapshot.availability(snapshot.claim_of(*task)) == Availability::Live
         };
-        let is_finished = self.progress.is_some_and(|(done, total)| done == total) || self.fleet.options.max_tasks.is_some_and(|most| self.taken.len() >= most);
-        let other_fleet = choose::claims_in_run(self.fleet, snapshot).filter(is_at_work).any(|(_, summary)| summary.claimant.as_str().starts_with("fleet-"));
+        let is_finished = self.progress.is_some_and(|(done, total)| done == total)
+            || self.fleet.options.max_tasks.is_some_and(|most| self.taken.len() >= most);
+        let other_fleet = choose::claims_in_run(self.fleet, snapshot)
+            .filter(is_at_work)
+            .any(|(_, summary)| summary.claimant.as_str().starts_with("fleet-"));
         match self.fleet.options.wait {
             _ if is_finished => Duration::ZERO,
             Some(wait) => wait.duration(),
@@ -197,35 +217,55 @@ impl Scheduler<'_, '_> {
     /// One read, and all that follows from it. Also returns how long it is until a lease needs renewing.
     fn look(&mut self) -> Result<(Snapshot, Duration)> {
         // Only claims that were made before the read can be judged by it.
-        let held: Vec<(Arc<Handle>, Vec<Holder>)> = self.active.values().map(|active| (active.handle.clone(), active.handle.holders())).collect();
+        let held: Vec<(Arc<Handle>, Vec<Holder>)> =
+            self.active.values().map(|active| (active.handle.clone(), active.handle.holders())).collect();
         let session = self.fleet.options.session()?;
         let snapshot = session.read(&View::Run(self.fleet.run.name.clone()))?;
         let next_renewal = self.renew(&session, &snapshot, &held)?;
         match self.fill_slots(&snapshot) {
             // Agents that are at work can finish while somebody repairs the plan.
-            Err(error) if !self.active.is_empty() && error.kind == Kind::Invalid => self.tell(Event::Warning { message: error.message }),
+            Err(error) if !self.active.is_empty() && error.kind == Kind::Invalid => {
+                self.tell(Event::Warning { message: error.message })
+            }
             result => result?,
         }
         Ok((snapshot, next_renewal))
     }
 
     /// Renews every lease in one push once any is half gone, and tells each job how long its agent may run.
-    fn renew(&mut self, session: &Session, snapshot: &Snapshot, held: &[(Arc<Handle>, Vec<Holder>)]) -> Result<Duration> {
-        let ours = snapshot.records.iter().filter_map(Observed::summary).filter(|summary| self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed);
+    fn renew(
+        &mut self,
+        session: &Session,
+        snapshot: &Snapshot,
+        held: &[(Arc<Handle>, Vec<Holder>)],
+    ) -> Result<Duration> {
+        let ours = snapshot
+            .records
+            .iter()
+            .filter_map(Observed::summary)
+            .filter(|summary| self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed);
         let (mut holders, mut until, mut until_due) = (Vec::new(), HashMap::new(), Span(3600));
         for summary in ours {
-            let Some((receipt, lease_until)) = session.store.receipts().get(&summary.claimant, &summary.item)?.zip(summary.lease_until) else { continue };
-            until_due = until_due.min(Span((lease_until - snapshot.now).0 - hold::lease(snapshot, summary.item.kind, None).0 * 2 / 3));
+            let Some((receipt, lease_until)) =
+                session.store.receipts().get(&summary.claimant, &summary.item)?.zip(summary.lease_until)
+            else {
+                continue;
+            };
+            until_due = until_due
+                .min(Span((lease_until - snapshot.now).0 - hold::lease(snapshot, summary.item.kind, None).0 * 2 / 3));
             until.insert(Key::of(&receipt.id), lease_until);
             holders.push(Holder { id: receipt.id, worker: receipt.worker, epoch: receipt.epoch });
         }
         if until_due <= Span(0) {
             let renewed = session.renew_all(&holders, None)?.renewed;
-            until.extend(renewed.iter().filter_map(|written| Some((Key::of(&written.id), written.record.lease_until?))));
+            until
+                .extend(renewed.iter().filter_map(|written| Some((Key::of(&written.id), written.record.lease_until?))));
         }
         for (handle, holders) in held.iter().filter(|(_, holders)| !holders.is_empty()) {
             // A task that is blocked or parked from outside is no longer ours to work on either.
-            let lease = |holder: &Holder| hold::fence(snapshot, holder).ok().and_then(|_| until.get(&Key::of(&holder.id)).copied());
+            let lease = |holder: &Holder| {
+                hold::fence(snapshot, holder).ok().and_then(|_| until.get(&Key::of(&holder.id)).copied())
+            };
             handle.acknowledge(holders, holders.iter().map(lease).min().flatten());
         }
         Ok(until_due.max(Span(1)).duration())
@@ -238,22 +278,41 @@ impl Scheduler<'_, '_> {
         if self.progress.replace((total - left, total)) != Some((total - left, total)) {
             self.tell(Event::Progress { done: total - left, total });
         }
-        for Move { task, owner, only_merge } in choose::moves(fleet, snapshot, &scope, job::may_merge(fleet, snapshot))? {
+        for Move { task, owner, only_merge } in choose::moves(fleet, snapshot, &scope, job::may_merge(fleet, snapshot))?
+        {
             let id = snapshot.id(task);
             if self.active.contains_key(id) || self.set_aside.contains_key(id) || self.suspects.contains_key(id) {
                 continue;
             }
-            let slot = (1..=fleet.options.jobs.get()).find(|slot| self.active.values().all(|active| active.slot != Some(*slot)));
+            let slot = (1..=fleet.options.jobs.get())
+                .find(|slot| self.active.values().all(|active| active.slot != Some(*slot)));
             let resources: Vec<Id> = graph.exclusive_resources(task).filter(|_| !only_merge).cloned().collect();
-            let is_held = snapshot.claim_of(task).and_then(Observed::summary).is_some_and(|summary| summary.state.is_held());
-            let has_quota = is_held || self.taken.contains(id) || fleet.options.max_tasks.is_none_or(|most| self.taken.len() < most);
-            let is_contended = self.active.values().any(|active| active.resources.iter().any(|resource| resources.contains(resource)));
-            let may_run_agents = || Ok::<_, Error>(has_quota && self.suspects.len() < SUSPECTS && !is_contended && choose::resources_are_free(fleet, snapshot, task)?);
+            let is_held =
+                snapshot.claim_of(task).and_then(Observed::summary).is_some_and(|summary| summary.state.is_held());
+            let has_quota = is_held
+                || self.taken.contains(id)
+                || fleet.options.max_tasks.is_none_or(|most| self.taken.len() < most);
+            let is_contended =
+                self.active.values().any(|active| active.resources.iter().any(|resource| resources.contains(resource)));
+            let may_run_agents = || {
+                Ok::<_, Error>(
+                    has_quota
+                        && self.suspects.len() < SUSPECTS
+                        && !is_contended
+                        && choose::resources_are_free(fleet, snapshot, task)?,
+                )
+            };
             match (owner, slot) {
                 (Some(owner), _) if only_merge => self.spawn(id.clone(), owner, Order::Advance, None, resources),
                 (owner, Some(slot)) if may_run_agents()? => {
                     self.taken.insert(id.clone());
-                    self.spawn(id.clone(), owner.unwrap_or_else(|| fleet.worker(slot)), Order::Advance, Some(slot), resources);
+                    self.spawn(
+                        id.clone(),
+                        owner.unwrap_or_else(|| fleet.worker(slot)),
+                        Order::Advance,
+                        Some(slot),
+                        resources,
+                    );
                 }
                 _ => {}
             }
@@ -285,11 +344,23 @@ impl Scheduler<'_, '_> {
 fn tidy_up(fleet: &Fleet, session: &Session, snapshot: &Snapshot) -> Result<Vec<Error>> {
     let (plan, mut errors) = (snapshot.plan()?, Vec::new());
     let bound = crate::local::Binding::all(&session.settings().work(&plan.graph, &fleet.run.repository)?)?;
-    let is_finished = |id: &&Id| plan.graph.find(&id.key()).is_some_and(|task| plan.status(task).is_some() && !matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live));
-    let finished: BTreeSet<&Id> = bound.iter().filter(|(_, binding)| fleet.is_ours(&binding.worker)).map(|(_, binding)| &binding.id).filter(is_finished).collect();
+    let is_finished = |id: &&Id| {
+        plan.graph.find(&id.key()).is_some_and(|task| {
+            plan.status(task).is_some() && !matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live)
+        })
+    };
+    let finished: BTreeSet<&Id> = bound
+        .iter()
+        .filter(|(_, binding)| fleet.is_ours(&binding.worker))
+        .map(|(_, binding)| &binding.id)
+        .filter(is_finished)
+        .collect();
     errors.extend(finished.into_iter().filter_map(|id| session.retire(id.as_str(), false).err()));
-    let leases = plan.graph.resources.iter().filter_map(|resource| snapshot.records.get(&Item::new(crate::record::Kind::Lease, resource.as_str()))?.summary());
-    let leases: Vec<Holder> = leases.filter(|lease| lease.state.is_held() && fleet.is_ours(&lease.claimant)).map(job::holder_of).collect();
+    let leases = plan.graph.resources.iter().filter_map(|resource| {
+        snapshot.records.get(&Item::new(crate::record::Kind::Lease, resource.as_str()))?.summary()
+    });
+    let leases: Vec<Holder> =
+        leases.filter(|lease| lease.state.is_held() && fleet.is_ours(&lease.claimant)).map(job::holder_of).collect();
     errors.extend(job::release_leases(session, &leases).err());
     errors.extend(session.record_retirements().err());
     Ok(errors)

@@ -63,19 +63,25 @@ fn check(session: &Session, options: &Options) -> Result<Checked> {
     snapshot.plan()?;
     session.store.check_is_the_store(policy)?;
     if !options.review && policy.verify.is_none() {
-        return Err(Error::refused("--no-review relies on `verify`, and the policy has none").hint("merge a `verify` command into .delivery/policy.json"));
+        return Err(Error::refused("--no-review relies on `verify`, and the policy has none")
+            .hint("merge a `verify` command into .delivery/policy.json"));
     }
     if !options.review && options.merge && !policy.review.allow_self {
-        return Err(Error::refused("the policy asks for a reviewer (review.allowSelf is false)").hint("leave out --no-review, or add --no-merge"));
+        return Err(Error::refused("the policy asks for a reviewer (review.allowSelf is false)")
+            .hint("leave out --no-review, or add --no-merge"));
     }
     let find = |name: &Id| snapshot.runs.iter().find(|run| run.name.key() == name.key());
     let named = options.run.as_ref().and_then(find);
-    let scope = run::Scope { repo: options.scope.repo.clone().or(named.map(|run| run.repository.to_string())), ..options.scope.clone() };
+    let scope = run::Scope {
+        repo: options.scope.repo.clone().or(named.map(|run| run.repository.to_string())),
+        ..options.scope.clone()
+    };
     let repository = scope.resolve(&snapshot)?.0;
     let current = files::read_json::<Id>(&current_run_file(session, &repository))?.filter(|_| options.run.is_none());
     let run = named.or(current.as_ref().and_then(find).filter(|run| run.state != RunState::Aborted));
     if let Some(run) = run.filter(|run| run.state != RunState::Open || run.repository != repository) {
-        return Err(Error::refused(format!("the run {} is {}, in {}", run.name, run.state, run.repository)).hint(format!("see `git delivery run status {}`, or name another with --run", run.name)));
+        return Err(Error::refused(format!("the run {} is {}, in {}", run.name, run.state, run.repository))
+            .hint(format!("see `git delivery run status {}`, or name another with --run", run.name)));
     }
     let run = run.cloned();
     let snapshot = run.as_ref().map_or(Ok(snapshot), |run| session.read(&View::Run(run.name.clone())))?;
@@ -95,17 +101,20 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>) -> Result<(Fleet, Lo
     let name: Id = run.as_ref().map(|run| run.name.clone()).or(options.run.clone()).unwrap_or_else(new_name);
     let dir = fleets_dir(&session).join(name.key().as_str());
     let lock = Lock::try_acquire(&dir.join("lock"))?.ok_or_else(|| {
-        Error::conflict(format!("another fleet of this clone is at work on the run {name}")).hint("give that one more --jobs, or start this one from another clone")
+        Error::conflict(format!("another fleet of this clone is at work on the run {name}"))
+            .hint("give that one more --jobs, or start this one from another clone")
     })?;
     // The same name again after a restart is what makes the claims of the fleet that was killed ours.
-    let worker = files::read_json(&dir.join("name.json"))?.unwrap_or_else(|| Worker::like(&format!("fleet-{}", &process::nonce()[..8])));
+    let worker = files::read_json(&dir.join("name.json"))?
+        .unwrap_or_else(|| Worker::like(&format!("fleet-{}", &process::nonce()[..8])));
     files::write_json(&dir.join("name.json"), &worker)?;
     if options.run.is_none() {
         files::write_json(&current_run_file(&session, &repository), &name)?;
     }
     // The run covers its whole repository, so that a later fleet with other lanes builds on this one's work.
     let scope = run::Scope { repo: Some(repository.to_string()), ..run::Scope::default() };
-    let run = run.map_or_else(|| session.start_run(&NewRun { name, base: None, scope, coordinator: worker.clone() }), Ok)?;
+    let run =
+        run.map_or_else(|| session.start_run(&NewRun { name, base: None, scope, coordinator: worker.clone() }), Ok)?;
     attempt::prune_logs(&session.settings().plan.state_dir().join("logs"));
     Ok((Fleet { options, agents, run, name: worker, dir, stop }, lock))
 }
@@ -116,12 +125,19 @@ pub fn dry_run(options: &Options) -> Result<DryRun> {
     // The run that would be opened satisfies the policy.
     Arc::make_mut(&mut snapshot.policy).require_run = false;
     let (scope, plan) = (Scope::new(&snapshot, options, &repository)?, snapshot.plan()?);
-    let openings = queue::startable(&snapshot, &options.wanted)?.into_iter().filter(|opening| scope.covers(opening.task));
-    let would_start = openings.take(options.jobs.get().min(options.max_tasks.unwrap_or(usize::MAX))).map(|opening| WouldStart {
-        task: snapshot.id(opening.task).clone(),
-        title: plan.graph[opening.task].title.clone(),
-        command: agents.command(snapshot.lane(opening.task), Role::Builder).to_vec(),
-    });
+    let openings =
+        queue::startable(&snapshot, &options.wanted)?.into_iter().filter(|opening| scope.covers(opening.task));
+    let would_start =
+        openings.take(options.jobs.get().min(options.max_tasks.unwrap_or(usize::MAX))).map(|opening| WouldStart {
+            task: snapshot.id(opening.task).clone(),
+            title: plan.graph[opening.task].title.clone(),
+            command: agents.command(snapshot.lane(opening.task), Role::Builder).to_vec(),
+        });
     let would_start: Vec<WouldStart> = would_start.collect();
-    Ok(DryRun { run: run.map(|run| run.name), repository, later: scope.unfinished().count().saturating_sub(would_start.len()), would_start })
+    Ok(DryRun {
+        run: run.map(|run| run.name),
+        repository,
+        later: scope.unfinished().count().saturating_sub(would_start.len()),
+        would_start,
+    })
 }

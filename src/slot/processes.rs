@@ -115,7 +115,11 @@ mod system {
         // From field 3 on, after a name that may hold anything: see proc_pid_stat(5).
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
         let process = Process { pid, started: Some(fields.get(19)?.parse().ok()?) };
-        (!matches!(fields[0], "Z" | "X")).then_some(Entry { process, parent: fields[1].parse().ok()?, group: fields[2].parse().ok()? })
+        (!matches!(fields[0], "Z" | "X")).then_some(Entry {
+            process,
+            parent: fields[1].parse().ok()?,
+            group: fields[2].parse().ok()?,
+        })
     }
 
     #[cfg(target_os = "linux")]
@@ -139,9 +143,11 @@ mod system {
         let columns = ["-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="];
         let output = std::process::Command::new("ps").args(selection).args(columns).output();
         let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [pid, parent, group, state] if !state.starts_with('Z') => {
-                Some(Entry { process: Process { pid: pid.parse().ok()?, started: None }, parent: parent.parse().ok()?, group: group.parse().ok()? })
-            }
+            [pid, parent, group, state] if !state.starts_with('Z') => Some(Entry {
+                process: Process { pid: pid.parse().ok()?, started: None },
+                parent: parent.parse().ok()?,
+                group: group.parse().ok()?,
+            }),
             _ => None,
         };
         output.map_or(Vec::new(), |output| String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect())

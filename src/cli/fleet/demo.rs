@@ -21,25 +21,48 @@ pub struct Demo {
 
 impl Run for Demo {
     fn run(self, context: &mut Context) -> Result<()> {
-        let dir = self.dir.unwrap_or_else(|| std::env::temp_dir().join(format!("git-delivery-demo-{}", &process::nonce()[..8])));
+        let dir = self
+            .dir
+            .unwrap_or_else(|| std::env::temp_dir().join(format!("git-delivery-demo-{}", &process::nonce()[..8])));
         demo::create(&dir)?;
-        let (dir, program, json) = (files::canonical(&dir), std::env::current_exe().context(|| "find this program's path")?, context.shared.json);
+        let (dir, program, json) = (
+            files::canonical(&dir),
+            std::env::current_exe().context(|| "find this program's path")?,
+            context.shared.json,
+        );
         if !json {
-            context.out.line(format_args!("Three scripted agents write a cookbook in {}, a repository with no remote.", dir.display()));
+            context.out.line(format_args!(
+                "Three scripted agents write a cookbook in {}, a repository with no remote.",
+                dir.display()
+            ));
             context.out.line("One draft fails its review, and two tasks change the same lines.").end().flush();
         }
         // The real command, as a user would run it there, with none of the settings that describe another repository.
         let reviewer = format!("{} demo-agent", text::shell_quote(&program.to_string_lossy()));
         let mut fleet = Command::new(&program);
-        fleet.current_dir(&dir).args(["fleet", "--jobs", "3", "--run", "demo", "--reviewer", &reviewer]).args(json.then_some("--json")).arg("--").arg(&program).arg("demo-agent");
-        let ours = std::env::vars_os().map(|(name, _)| name).filter(|name| name.to_string_lossy().starts_with("GIT_DELIVERY_"));
+        fleet
+            .current_dir(&dir)
+            .args(["fleet", "--jobs", "3", "--run", "demo", "--reviewer", &reviewer])
+            .args(json.then_some("--json"))
+            .arg("--")
+            .arg(&program)
+            .arg("demo-agent");
+        let ours = std::env::vars_os()
+            .map(|(name, _)| name)
+            .filter(|name| name.to_string_lossy().starts_with("GIT_DELIVERY_"));
         for name in ours.chain(LOCAL_ENV.map(Into::into)) {
             fleet.env_remove(name);
         }
-        fleet.env("GIT_DELIVERY_SLOT_DIR", dir.join(".git/delivery/slots")).stdout(if json { Stdio::piped() } else { Stdio::inherit() }).stderr(Stdio::inherit());
+        fleet
+            .env("GIT_DELIVERY_SLOT_DIR", dir.join(".git/delivery/slots"))
+            .stdout(if json { Stdio::piped() } else { Stdio::inherit() })
+            .stderr(Stdio::inherit());
         let output = fleet.output().context(|| "run the demo's fleet")?;
         context.exit_code = crate::slot::exit_code(output.status);
-        let events: Vec<Value> = String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let events: Vec<Value> = String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
         context.report(&serde_json::json!({ "dir": dir, "events": events }), |out| {
             out.end().line("Look around first:");
             out.line(format_args!("  cd {}", text::shell_quote(&dir.to_string_lossy())));
@@ -54,8 +77,8 @@ pub struct DemoAgent {}
 impl Run for DemoAgent {
     fn run(self, context: &mut Context) -> Result<()> {
         let last_line = demo::act(|line| {
-context.out.line(line).flush();
-})?;
+            context.out.line(line).flush();
+        })?;
         context.out.line(last_line);
         Ok(())
     }

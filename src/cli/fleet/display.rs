@@ -44,7 +44,9 @@ impl<'a> Display<'a> {
         let out = &mut self.context.out;
         if let Some(live) = &mut self.live {
             live.update(report);
-            if !matches!(report.event, Event::Stage { .. } | Event::Attempt { .. } | Event::Progress { .. }) && describe(out, report) {
+            if !matches!(report.event, Event::Stage { .. } | Event::Attempt { .. } | Event::Progress { .. })
+                && describe(out, report)
+            {
                 live.all.suspend(|| out.flush());
             }
         } else if !self.context.shared.json {
@@ -62,7 +64,10 @@ impl<'a> Display<'a> {
         let summary = summary?;
         self.context.exit_code = if summary.is_complete() { 0 } else { 2 };
         let mut value = json!({ "event": "summary" });
-        value.as_object_mut().into_iter().for_each(|fields| fields.extend(json::value(&summary).as_object().cloned().unwrap_or_default()));
+        value
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.extend(json::value(&summary).as_object().cloned().unwrap_or_default()));
         self.context.report(&value, |out| summarize(out, &summary))
     }
 }
@@ -76,15 +81,22 @@ impl Live {
             }),
             (Some(task), Event::Stage { stage }) => {
                 let line = self.tasks.entry(task.clone()).or_insert_with(|| {
-                    let line = self.all.add(ProgressBar::new_spinner().with_style(style("{spinner} {prefix} {elapsed:>4}  {wide_msg}")));
+                    let line = self.all.add(
+                        ProgressBar::new_spinner().with_style(style("{spinner} {prefix} {elapsed:>4}  {wide_msg}")),
+                    );
                     line.enable_steady_tick(Duration::from_millis(120));
                     line
                 });
-                line.set_prefix(format!("{} {task:10} {stage:9}", worker.as_ref().map_or("", |worker| worker.as_str())));
+                line.set_prefix(format!(
+                    "{} {task:10} {stage:9}",
+                    worker.as_ref().map_or("", |worker| worker.as_str())
+                ));
                 line.set_message("");
                 line.reset_elapsed();
             }
-            (Some(task), Event::Output { line }) => self.tasks.get(task).into_iter().for_each(|bar| bar.set_message(text::printable(line).into_owned())),
+            (Some(task), Event::Output { line }) => {
+                self.tasks.get(task).into_iter().for_each(|bar| bar.set_message(text::printable(line).into_owned()))
+            }
             (Some(task), Event::Idle) => self.tasks.remove(task).into_iter().for_each(|line| {
                 line.finish_and_clear();
                 self.all.remove(&line);
@@ -125,8 +137,12 @@ fn summarize(out: &mut Out, summary: &Summary) {
     if let Some(why) = &summary.stopped {
         out.end().styled(BAD, "The fleet stopped: ").line(why);
     }
-    out.end().styled(BOLD, format_args!("{} merged into {}.", text::count(summary.merged.len(), "task"), summary.base)).end();
-    for (title, tasks) in [("Parked", &summary.parked), ("Waiting", &summary.waiting)].into_iter().filter(|(_, tasks)| !tasks.is_empty()) {
+    out.end()
+        .styled(BOLD, format_args!("{} merged into {}.", text::count(summary.merged.len(), "task"), summary.base))
+        .end();
+    for (title, tasks) in
+        [("Parked", &summary.parked), ("Waiting", &summary.waiting)].into_iter().filter(|(_, tasks)| !tasks.is_empty())
+    {
         out.heading(format_args!("{title} ({})", tasks.len()));
         for Left { task, reason } in tasks.iter().take(SHOWN) {
             out.put("  ").styled(NAME, task).put("  ").line(text::truncate(reason, 300));
@@ -136,7 +152,9 @@ fn summarize(out: &mut Out, summary: &Summary) {
         }
     }
     if !summary.is_complete() {
-        out.end().line("The same command goes on from here. Free a parked task with `git delivery reopen ID --reason TEXT`.");
+        out.end().line(
+            "The same command goes on from here. Free a parked task with `git delivery reopen ID --reason TEXT`.",
+        );
     }
     out.line("The default branch is untouched. When you have looked the base over:").put("  ").line(&summary.promote);
 }

@@ -67,7 +67,12 @@ pub struct Fleet {
 impl Run for Fleet {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
-        let reviewer = self.reviewer.as_deref().map(Agents::split).transpose().map_err(|reason| crate::base::Error::usage(reason).hint("correct --reviewer"))?;
+        let reviewer = self
+            .reviewer
+            .as_deref()
+            .map(Agents::split)
+            .transpose()
+            .map_err(|reason| crate::base::Error::usage(reason).hint("correct --reviewer"))?;
         let shared = context.shared.clone();
         let options = Options {
             overrides: Overrides { plan: shared.plan, design: shared.design, graph: shared.graph },
@@ -76,7 +81,12 @@ impl Run for Fleet {
             jobs: self.jobs,
             run: session.run(self.run.run)?,
             scope: self.scope.scope(),
-            wanted: Wanted { include_backlog: self.include_backlog, include_bots: self.include_bots, host: process::hostname(), ..Wanted::default() },
+            wanted: Wanted {
+                include_backlog: self.include_backlog,
+                include_bots: self.include_bots,
+                host: process::hostname(),
+                ..Wanted::default()
+            },
             max_tasks: self.max_tasks,
             timeout: self.timeout,
             wait: self.wait,
@@ -89,7 +99,8 @@ impl Run for Fleet {
         let stop = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             // A second signal ends the fleet at once. Its agents go on, and the same command picks them up.
-            let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone()).and_then(|_| signal_hook::flag::register(signal, stop.clone()));
+            let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone())
+                .and_then(|_| signal_hook::flag::register(signal, stop.clone()));
             registered.context(|| "listen for signals")?;
         }
         let mut display = Display::new(context);
@@ -109,7 +120,11 @@ fn dry_run(context: &mut Context, options: &Options) -> Result<()> {
             let command: Vec<_> = next.command.iter().map(|word| text::shell_quote(word)).collect();
             out.put("  ").styled(NAME, &next.task).line(format_args!("  {}  ({})", next.title, command.join(" ")));
         }
-        out.line(format_args!("Would start {} now; {} more are in scope.", text::count(plan.would_start.len(), "task"), plan.later));
+        out.line(format_args!(
+            "Would start {} now; {} more are in scope.",
+            text::count(plan.would_start.len(), "task"),
+            plan.later
+        ));
     })
 }
 

@@ -26,7 +26,11 @@ impl Job<'_> {
                     self.restore(head)?;
                 }
                 let is_fix = standing.stage == Stage::ChangesRequested;
-                self.memory.rejected_head = standing.record.as_ref().and_then(|record| Some(record.submitted.as_ref()?.head)).filter(|_| is_fix);
+                self.memory.rejected_head = standing
+                    .record
+                    .as_ref()
+                    .and_then(|record| Some(record.submitted.as_ref()?.head))
+                    .filter(|_| is_fix);
                 if let Some(head) = self.catch_up(standing)? {
                     return self.submit(head, None);
                 }
@@ -44,13 +48,17 @@ impl Job<'_> {
     fn catch_up(&mut self, standing: &Standing) -> Result<Option<Oid>> {
         let (worktree, binding) = self.place();
         let causes = || standing.fixes.iter().map(|fix| fix.cause);
-        if causes().all(|cause| cause == Cause::Review) || work::is_merging(worktree) || self.memory.went_wrong.is_some() {
+        if causes().all(|cause| cause == Cause::Review)
+            || work::is_merging(worktree)
+            || self.memory.went_wrong.is_some()
+        {
             return Ok(None);
         }
         match self.patiently(|| self.session.sync(worktree, binding)) {
             Ok(synced) => Ok(synced.head.filter(|_| synced.changed && causes().all(|cause| cause == Cause::Conflict))),
             Err(error) if error.is_refusal() => {
-                self.memory.conflicted = worktree.git().args(["diff", "--name-only", "--diff-filter=U", "-z"]).fields()?;
+                self.memory.conflicted =
+                    worktree.git().args(["diff", "--name-only", "--diff-filter=U", "-z"]).fields()?;
                 Ok(None)
             }
             Err(error) => Err(error),
@@ -60,13 +68,17 @@ impl Job<'_> {
     fn conclude(&mut self, snapshot: &Snapshot, standing: &Standing, finished: &Finished) -> Result<Option<Outcome>> {
         let crash = self.crash(finished);
         if let Some(why) = finished.last_line.strip_prefix("Stuck:") {
-            return self.park(Some(why.trim()).filter(|why| !why.is_empty()).unwrap_or("the agent gave no reason")).map(Some);
+            return self
+                .park(Some(why.trim()).filter(|why| !why.is_empty()).unwrap_or("the agent gave no reason"))
+                .map(Some);
         }
         if let Some(crash) = crash {
             return self.fail(crash, Some(finished));
         }
         let head = match self.commit_work(snapshot, standing.task, "") {
-            Err(error) if error.is_refusal() => return self.fail(format!("The work could not be committed.\n{error}"), Some(finished)),
+            Err(error) if error.is_refusal() => {
+                return self.fail(format!("The work could not be committed.\n{error}"), Some(finished));
+            }
             head => head?,
         };
         let has_commits = !self.place().0.contains(self.targets(snapshot)?[0], head);
@@ -76,15 +88,28 @@ impl Job<'_> {
                 self.memory.no_change = Some(crate::hygiene::mask_secrets(&text::truncate(why, 1000)));
                 Ok(None)
             }
-            None => self.fail("The agent made no change, and did not say that none is needed.".to_owned(), Some(finished)),
+            None => {
+                self.fail("The agent made no change, and did not say that none is needed.".to_owned(), Some(finished))
+            }
         }
     }
 
     pub(super) fn submit(&mut self, head: Oid, finished: Option<&Finished>) -> Result<Option<Outcome>> {
         let (worktree, binding) = self.place();
-        let submit = || self.patiently(|| self.session.submit(&Holder::from(binding), &HandoffEdit::default(), |_, _| Ok(Transaction::default())));
+        let submit = || {
+            self.patiently(|| {
+                self.session.submit(&Holder::from(binding), &HandoffEdit::default(), |_, _| Ok(Transaction::default()))
+            })
+        };
         // Somebody, a review bot perhaps, may have pushed to the branch.
-        let submitted = submit().or_else(|error| if error.kind == Kind::Refused && error.problems.is_empty() && self.session.sync(worktree, binding).is_ok() { submit() } else { Err(error) });
+        let submitted = submit().or_else(|error| {
+            if error.kind == Kind::Refused && error.problems.is_empty() && self.session.sync(worktree, binding).is_ok()
+            {
+                submit()
+            } else {
+                Err(error)
+            }
+        });
         match submitted {
             Ok(_) => {
                 self.tell(Event::Submitted { head });
@@ -92,13 +117,19 @@ impl Job<'_> {
                 self.memory.save(self.fleet, self.id).map(|()| None)
             }
             Err(error) if error.kind == Kind::Conflict => Ok(None),
-            Err(error) if error.kind == Kind::Refused => self.fail(format!("The work could not be submitted.\n{error}"), finished),
+            Err(error) if error.kind == Kind::Refused => {
+                self.fail(format!("The work could not be submitted.\n{error}"), finished)
+            }
             Err(error) => Err(error),
         }
     }
 
     fn builder_prompt(&self, snapshot: &Snapshot, standing: &Standing) -> Result<String> {
-        let mut prompt = format!("{}\n{}", include_str!("../prompts/builder.md"), self.session.task_prompt(snapshot, standing.task, Audience::Supervised)?);
+        let mut prompt = format!(
+            "{}\n{}",
+            include_str!("../prompts/builder.md"),
+            self.session.task_prompt(snapshot, standing.task, Audience::Supervised)?
+        );
         if !self.memory.conflicted.is_empty() {
             let _ = write!(
                 prompt,
@@ -107,7 +138,11 @@ impl Job<'_> {
             );
         }
         if let Some(reason) = &self.memory.went_wrong {
-            let _ = write!(prompt, "\n## What went wrong in the previous attempt\n\nWhatever it left is still in this folder.\n\n{}", quote(reason));
+            let _ = write!(
+                prompt,
+                "\n## What went wrong in the previous attempt\n\nWhatever it left is still in this folder.\n\n{}",
+                quote(reason)
+            );
         }
         Ok(prompt)
     }

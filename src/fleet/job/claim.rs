@@ -22,16 +22,27 @@ pub(in crate::fleet) fn holder_of(summary: &Summary) -> Holder {
 }
 
 fn releasing(note: &str) -> Update {
-    Update { state: Some(State::Released), hours: None, handoff: HandoffEdit { note: Some(note.to_owned()), ..HandoffEdit::default() } }
+    Update {
+        state: Some(State::Released),
+        hours: None,
+        handoff: HandoffEdit { note: Some(note.to_owned()), ..HandoffEdit::default() },
+    }
 }
 
 /// In one push. Those that are no longer held are passed over.
 pub(in crate::fleet) fn release_leases(session: &Session, leases: &[Holder]) -> Result<()> {
     let release = |snapshot: &Snapshot| {
-        let records = leases.iter().filter_map(|lease| hold::update(snapshot, lease, &releasing("its agent has ended")).ok()).flat_map(|release| release.records);
+        let records = leases
+            .iter()
+            .filter_map(|lease| hold::update(snapshot, lease, &releasing("its agent has ended")).ok())
+            .flat_map(|release| release.records);
         Ok((Transaction { records: records.collect(), ..Transaction::default() }, ()))
     };
-    if leases.is_empty() { Ok(()) } else { session.commit(Write::new(("release", leases), View::Default), release).map(drop) }
+    if leases.is_empty() {
+        Ok(())
+    } else {
+        session.commit(Write::new(("release", leases), View::Default), release).map(drop)
+    }
 }
 
 impl Job<'_> {
@@ -42,13 +53,17 @@ impl Job<'_> {
         }
         self.tell(Event::Stage { stage: Phase::Starting });
         let (snapshot, task) = self.read()?;
-        let own = snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker);
+        let own =
+            snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker);
         let is_held = own.is_some_and(|summary| summary.state.is_held());
         if own.is_some() && !is_held && snapshot.standing(task)?.stage == Stage::InReview {
             // A new claim would void the submission, so it is reviewed where it was built.
             self.find_place()?;
             if self.place.is_none() {
-                return Ok(Some(Outcome::SetAside(format!("its worktree is gone; it waits for `git delivery review {}`", self.id))));
+                return Ok(Some(Outcome::SetAside(format!(
+                    "its worktree is gone; it waits for `git delivery review {}`",
+                    self.id
+                ))));
             }
             *self.handle.lock() = (Vec::new(), Some(snapshot.now + snapshot.policy.leases.task_hours.span()));
         } else {
@@ -67,13 +82,24 @@ impl Job<'_> {
     /// A fleet that was killed between its push and its receipt takes the next epoch.
     fn reclaim(&self) -> Result<()> {
         let write = || Write::new(("reclaim", self.id, self.worker), View::Run(self.fleet.run.name.clone()));
-        let rule = |snapshot: &Snapshot| Ok((claim::reclaim(snapshot, snapshot.plan()?.graph.resolve(self.id.as_str())?, &Claim::new(self.id.as_str(), self.worker))?, ()));
+        let rule = |snapshot: &Snapshot| {
+            Ok((
+                claim::reclaim(
+                    snapshot,
+                    snapshot.plan()?.graph.resolve(self.id.as_str())?,
+                    &Claim::new(self.id.as_str(), self.worker),
+                )?,
+                (),
+            ))
+        };
         self.patiently(|| self.session.commit(write(), rule)).map(drop)
     }
 
     fn start(&mut self, lease_resources: bool) -> Result<Option<Outcome>> {
-        let (name, worker, run) = (Some(self.id.to_string()), Some(self.worker.clone()), Some(self.fleet.run.name.clone()));
-        let request = Start { name, worker, run, wanted: self.fleet.options.wanted.clone(), lease_resources, ..Start::default() };
+        let (name, worker, run) =
+            (Some(self.id.to_string()), Some(self.worker.clone()), Some(self.fleet.run.name.clone()));
+        let request =
+            Start { name, worker, run, wanted: self.fleet.options.wanted.clone(), lease_resources, ..Start::default() };
         let mut failures = 0;
         let started = loop {
             match self.patiently(|| self.session.start(&request, &mut self.watcher())) {
@@ -88,7 +114,11 @@ impl Job<'_> {
                         return self.suspect(Role::Builder, error.message).map(Some);
                     }
                 }
-                Err(error) if error.kind == Kind::Refused && self.read().is_ok_and(|(snapshot, task)| snapshot.opening(task, true).is_err()) && !self.fleet.is_stopping() => {
+                Err(error)
+                    if error.kind == Kind::Refused
+                        && self.read().is_ok_and(|(snapshot, task)| snapshot.opening(task, true).is_err())
+                        && !self.fleet.is_stopping() =>
+                {
                     return Ok(Some(Outcome::NotTaken));
                 }
                 Err(error) => return Err(error),
@@ -102,8 +132,15 @@ impl Job<'_> {
 
     /// The leases that our workers hold for the task.
     fn leases<'a>(&self, snapshot: &'a Snapshot, task: TaskIx) -> Result<Vec<&'a Summary>> {
-        let leases = snapshot.plan()?.graph.exclusive_resources(task).filter_map(|resource| snapshot.records.get(&Item::new(record::Kind::Lease, resource.as_str()))?.stored());
-        let ours = leases.filter(|lease| lease.summary.state.is_held() && self.fleet.is_ours(&lease.summary.claimant) && lease.record().task.as_ref() == Some(self.id));
+        let leases =
+            snapshot.plan()?.graph.exclusive_resources(task).filter_map(|resource| {
+                snapshot.records.get(&Item::new(record::Kind::Lease, resource.as_str()))?.stored()
+            });
+        let ours = leases.filter(|lease| {
+            lease.summary.state.is_held()
+                && self.fleet.is_ours(&lease.summary.claimant)
+                && lease.record().task.as_ref() == Some(self.id)
+        });
         Ok(ours.map(|lease| &lease.summary).collect())
     }
 
@@ -113,10 +150,16 @@ impl Job<'_> {
             let (snapshot, task) = self.read()?;
             let leases = self.leases(&snapshot, task)?;
             let is_missing = |resource: &String| leases.iter().all(|lease| lease.id != resource);
-            let names: Vec<String> = snapshot.plan()?.graph.exclusive_resources(task).map(ToString::to_string).filter(is_missing).collect();
+            let names: Vec<String> =
+                snapshot.plan()?.graph.exclusive_resources(task).map(ToString::to_string).filter(is_missing).collect();
             if names.is_empty() {
                 let own = Holder::from(self.place().1);
-                let until = leases.iter().map(|lease| lease.lease_until).chain([hold::fence(&snapshot, &own)?.lease_until]).min().flatten();
+                let until = leases
+                    .iter()
+                    .map(|lease| lease.lease_until)
+                    .chain([hold::fence(&snapshot, &own)?.lease_until])
+                    .min()
+                    .flatten();
                 *self.handle.lock() = ([own].into_iter().chain(leases.into_iter().map(holder_of)).collect(), until);
                 return Ok(());
             }
@@ -130,7 +173,8 @@ impl Job<'_> {
         if self.place.is_none() {
             let (snapshot, task) = self.read()?;
             let repo = self.session.settings().work(&snapshot.plan()?.graph, &self.fleet.run.repository)?;
-            let own = snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker);
+            let own =
+                snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker);
             self.place = own.map(|own| self.session.worktree_in(&repo, &holder_of(own))).transpose()?.flatten();
         }
         Ok(())
@@ -139,7 +183,8 @@ impl Job<'_> {
     fn wait_until_quiet(&mut self) -> Result<()> {
         if let Some((worktree, _)) = self.place.as_ref().filter(|_| self.quiet.is_none()) {
             let (quiet, finished) = attempt::wait_until_quiet(worktree, &mut self.minder())?;
-            (self.quiet, self.inherited) = (Some(quiet), finished.filter(|finished| finished.ending != crate::fleet::keeper::Ending::Stopped));
+            (self.quiet, self.inherited) =
+                (Some(quiet), finished.filter(|finished| finished.ending != crate::fleet::keeper::Ending::Stopped));
         }
         Ok(())
     }
@@ -156,15 +201,25 @@ impl Job<'_> {
 
     /// Releases the claim with its work and a note, if it is still held.
     pub(super) fn leave(&mut self, why: &str) -> Result<()> {
-        self.set_down(&releasing(&text::truncate(why, 1000)), None).map(|was_held| was_held.then(|| self.tell(Event::Left { reason: why.to_owned() }))).map(drop)
+        self.set_down(&releasing(&text::truncate(why, 1000)), None)
+            .map(|was_held| was_held.then(|| self.tell(Event::Left { reason: why.to_owned() })))
+            .map(drop)
     }
 
     pub(super) fn park(&mut self, reason: &str) -> Result<Outcome> {
         let reason = crate::hygiene::mask_secrets(&text::truncate(reason, 1000));
-        let request = Update { state: Some(State::Blocked), hours: None, handoff: HandoffEdit { blocker: Some(reason.clone()), ..HandoffEdit::default() } };
+        let request = Update {
+            state: Some(State::Blocked),
+            hours: None,
+            handoff: HandoffEdit { blocker: Some(reason.clone()), ..HandoffEdit::default() },
+        };
         let was_held = self.set_down(&request, Some(&reason))?;
         Memory::forget(self.fleet, self.id)?;
-        self.tell(if was_held { Event::Parked { reason: reason.clone() } } else { Event::Left { reason: reason.clone() } });
+        self.tell(if was_held {
+            Event::Parked { reason: reason.clone() }
+        } else {
+            Event::Left { reason: reason.clone() }
+        });
         Ok(if was_held { Outcome::Done } else { Outcome::SetAside(reason) })
     }
 
@@ -176,7 +231,10 @@ impl Job<'_> {
         self.wait_until_quiet()?;
         self.free_slot()?;
         let (snapshot, task) = self.read()?;
-        let own = snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker && summary.state == State::Claimed);
+        let own = snapshot
+            .claim_of(task)
+            .and_then(Observed::summary)
+            .filter(|summary| summary.claimant == *self.worker && summary.state == State::Claimed);
         let Some(holder) = own.map(holder_of) else { return Ok(false) };
         if self.place.is_none() {
             return self.patiently(|| self.session.update(&holder, request)).map(|_| true);

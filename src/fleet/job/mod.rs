@@ -57,7 +57,10 @@ pub(super) enum Outcome {
 pub(super) enum Message {
     Report(Report),
     /// An agent ran to its end without an error.
-    Worked { role: Role, took: Duration },
+    Worked {
+        role: Role,
+        took: Duration,
+    },
     SlotFreed(Id),
     Ended(Id, Result<Outcome>),
 }
@@ -106,10 +109,30 @@ struct Job<'a> {
     inherited: Option<Finished>,
 }
 
-pub(super) fn run(fleet: &Fleet, id: Id, worker: Worker, order: Order, has_slot: bool, handle: &Handle, sender: &Sender<Message>) {
+pub(super) fn run(
+    fleet: &Fleet,
+    id: Id,
+    worker: Worker,
+    order: Order,
+    has_slot: bool,
+    handle: &Handle,
+    sender: &Sender<Message>,
+) {
     let outcome = fleet.options.session().and_then(|session| {
         let memory = Memory::load(fleet, &id);
-        let mut job = Job { fleet, session: &session, id: &id, worker: &worker, handle, sender, memory, has_slot, place: None, quiet: None, inherited: None };
+        let mut job = Job {
+            fleet,
+            session: &session,
+            id: &id,
+            worker: &worker,
+            handle,
+            sender,
+            memory,
+            has_slot,
+            place: None,
+            quiet: None,
+            inherited: None,
+        };
         let outcome = match order {
             Order::Advance => job.advance(),
             Order::Park(reason) => job.find_place().and_then(|()| job.park(&reason)),
@@ -125,7 +148,12 @@ pub(super) fn run(fleet: &Fleet, id: Id, worker: Worker, order: Order, has_slot:
 
 impl Job<'_> {
     fn tell(&self, event: Event) {
-        let _ = self.sender.send(Message::Report(Report { at: process::now(), task: Some(self.id.clone()), worker: Some(self.worker.clone()), event }));
+        let _ = self.sender.send(Message::Report(Report {
+            at: process::now(),
+            task: Some(self.id.clone()),
+            worker: Some(self.worker.clone()),
+            event,
+        }));
     }
 
     fn patiently<T>(&self, step: impl FnMut() -> Result<T>) -> Result<T> {
@@ -139,7 +167,10 @@ impl Job<'_> {
     }
 
     fn place(&self) -> (&Repo, &Binding) {
-        self.place.as_ref().map(|(worktree, binding)| (worktree, binding)).expect("agents run only after the worktree is found")
+        self.place
+            .as_ref()
+            .map(|(worktree, binding)| (worktree, binding))
+            .expect("agents run only after the worktree is found")
     }
 
     /// For the flows that run `setup` and `verify`.
@@ -157,15 +188,26 @@ impl Job<'_> {
         loop {
             let (snapshot, task) = self.read()?;
             let standing = snapshot.standing(task)?;
-            let record = standing.record.as_ref().filter(|record| record.claimant == *self.worker && self.place.as_ref().is_none_or(|(_, binding)| binding.epoch == record.epoch));
+            let record = standing.record.as_ref().filter(|record| {
+                record.claimant == *self.worker
+                    && self.place.as_ref().is_none_or(|(_, binding)| binding.epoch == record.epoch)
+            });
             let Some(record) = record else { return self.lost("its claim went to somebody else") };
             let is_held = record.state.is_held();
             let step = match standing.stage {
                 _ if self.fleet.is_stopping() => return self.leave("the fleet stopped").map(|()| Outcome::Done),
-                Stage::Approved | Stage::Merging | Stage::Finished if record.merged.is_some() || standing.head.is_some() => return self.land(&snapshot, None),
-                Stage::InReview if !self.fleet.options.review => return self.land(&snapshot, standing.head.map(|head| self.unreviewed(head))),
+                Stage::Approved | Stage::Merging | Stage::Finished
+                    if record.merged.is_some() || standing.head.is_some() =>
+                {
+                    return self.land(&snapshot, None);
+                }
+                Stage::InReview if !self.fleet.options.review => {
+                    return self.land(&snapshot, standing.head.map(|head| self.unreviewed(head)));
+                }
                 Stage::InReview if self.has_slot => self.review(&snapshot, &standing)?,
-                Stage::Building | Stage::ChangesRequested if self.has_slot && is_held => self.build(&snapshot, &standing)?,
+                Stage::Building | Stage::ChangesRequested if self.has_slot && is_held => {
+                    self.build(&snapshot, &standing)?
+                }
                 Stage::Parked | Stage::Blocked => {
                     self.tell(Event::Parked { reason: record.handoff.blocker.clone().unwrap_or_default() });
                     self.free_slot()?;
@@ -222,12 +264,22 @@ impl Job<'_> {
         let (worktree, binding) = self.place();
         let environment = vec![
             ("GIT_DELIVERY_TASK", self.id.to_string()),
-            ("GIT_DELIVERY_WORKER", if role == Role::Reviewer { self.reviewer() } else { self.worker.clone() }.to_string()),
+            (
+                "GIT_DELIVERY_WORKER",
+                if role == Role::Reviewer { self.reviewer() } else { self.worker.clone() }.to_string(),
+            ),
             ("GIT_DELIVERY_EPOCH", binding.epoch.to_string()),
             ("GIT_DELIVERY_RUN", self.fleet.run.name.to_string()),
             ("GIT_DELIVERY_ROLE", role.to_string()),
         ];
-        let attempt = Attempt { role, command: self.fleet.agents.command(snapshot.lane(task), role), prompt, log: &log, timeout: self.fleet.options.timeout, environment };
+        let attempt = Attempt {
+            role,
+            command: self.fleet.agents.command(snapshot.lane(task), role),
+            prompt,
+            log: &log,
+            timeout: self.fleet.options.timeout,
+            environment,
+        };
         let (quiet, finished) = attempt::run(worktree, quiet, &attempt, &mut self.minder())?;
         self.quiet = Some(quiet);
         let finished = finished.filter(|finished| finished.ending != Ending::Stopped);
@@ -242,11 +294,16 @@ impl Job<'_> {
     fn crash(&self, finished: &Finished) -> Option<String> {
         let how = match finished.ending {
             Ending::Exited(0) | Ending::Stopped => {
-                let _ = self.sender.send(Message::Worked { role: finished.role, took: Duration::from_secs(finished.seconds) });
+                let _ = self
+                    .sender
+                    .send(Message::Worked { role: finished.role, took: Duration::from_secs(finished.seconds) });
                 return None;
             }
             Ending::Exited(code) => format!("exited with code {code}"),
-            Ending::TimedOut => format!("timed out after {}", self.fleet.options.timeout.unwrap_or(crate::base::Span(finished.seconds as i64))),
+            Ending::TimedOut => format!(
+                "timed out after {}",
+                self.fleet.options.timeout.unwrap_or(crate::base::Span(finished.seconds as i64))
+            ),
         };
         Some(format!("The {} {how}.\n{}", finished.role, log_tail(&finished.log)))
     }
@@ -264,7 +321,9 @@ impl Job<'_> {
         let reason = format!("{MAX_FAILURES} failed attempts. {headline}{last_words}");
         match finished {
             _ if self.memory.failures < MAX_FAILURES => Ok(None),
-            Some(Finished { ending: Ending::Exited(1..), seconds: ..AT_ONCE_SECONDS, role, .. }) => self.suspect(*role, reason).map(Some),
+            Some(Finished { ending: Ending::Exited(1..), seconds: ..AT_ONCE_SECONDS, role, .. }) => {
+                self.suspect(*role, reason).map(Some)
+            }
             _ => self.park(&reason).map(Some),
         }
     }
@@ -278,13 +337,17 @@ impl Job<'_> {
     /// Merges, with an approval that shares the merge's push, and retires the worktree.
     fn land(&mut self, snapshot: &Snapshot, approval: Option<Judgement>) -> Result<Outcome> {
         if !may_merge(self.fleet, snapshot) {
-            approval.filter(|_| self.fleet.options.review).map(|approval| self.record_verdict(&approval)).transpose()?;
+            approval
+                .filter(|_| self.fleet.options.review)
+                .map(|approval| self.record_verdict(&approval))
+                .transpose()?;
             return self.leave("it is left for a person to merge").map(|()| Outcome::Done);
         }
         self.free_slot()?;
         self.tell(Event::Stage { stage: Phase::Merging });
         let merger = Merger { worker: self.worker.clone(), is_person: false, approval };
-        let request = Request { name: self.id.to_string(), merger, run: Some(self.fleet.run.name.clone()), keep_open: false };
+        let request =
+            Request { name: self.id.to_string(), merger, run: Some(self.fleet.run.name.clone()), keep_open: false };
         match self.patiently(|| self.session.merge(&request, &mut self.watcher())) {
             Ok(merged) => {
                 self.tell(Event::Merged { commit: merged.commit });
@@ -293,7 +356,12 @@ impl Job<'_> {
             Err(error) if !error.written.is_empty() && error.is_refusal() => self.sent_back(error.message),
             Err(error) => {
                 // The review need not be made again by whoever merges it later.
-                request.merger.approval.as_ref().filter(|_| self.fleet.options.review && error.is_refusal()).map(|approval| self.record_verdict(approval));
+                request
+                    .merger
+                    .approval
+                    .as_ref()
+                    .filter(|_| self.fleet.options.review && error.is_refusal())
+                    .map(|approval| self.record_verdict(approval));
                 Err(error)
             }
         }
@@ -308,7 +376,8 @@ impl Job<'_> {
         self.tell(Event::ChangesRequested { reason: reason.clone() });
         let is_conflict = fixes.iter().all(|fix| fix.cause == Cause::Conflict);
         *if is_conflict { &mut self.memory.conflicts } else { &mut self.memory.failures } += 1;
-        let is_held = matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live | Availability::Expired);
+        let is_held =
+            matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live | Availability::Expired);
         if is_held && (self.memory.conflicts >= MAX_CONFLICTS || self.memory.failures >= MAX_FAILURES) {
             return self.find_place().and_then(|()| self.park(&format!("It keeps failing to merge. {reason}")));
         }

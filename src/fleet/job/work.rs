@@ -32,28 +32,44 @@ impl Job<'_> {
         let (branch, known) = (format!("refs/heads/{}", binding.branch), self.targets(snapshot)?);
         // An agent that was killed in the middle of a git command leaves this, and nothing else runs here now.
         files::remove(&worktree.git_dir().join("index.lock"))?;
-        let mut head = worktree.ref_target("HEAD").ok_or_else(|| Error::refused("the worktree has no commit checked out"))?;
+        let mut head =
+            worktree.ref_target("HEAD").ok_or_else(|| Error::refused("the worktree has no commit checked out"))?;
         if worktree.current_branch().as_ref() != Some(&binding.branch) {
-            let is_rebasing = ["rebase-merge", "rebase-apply"].iter().any(|state| worktree.git_dir().join(state).exists());
+            let is_rebasing =
+                ["rebase-merge", "rebase-apply"].iter().any(|state| worktree.git_dir().join(state).exists());
             if is_rebasing || worktree.ref_target(&branch).is_some_and(|tip| !worktree.contains(head, tip)) {
-                return Err(Error::refused(format!("the worktree was left off its branch {}; finish any rebase and go back to it", binding.branch)));
+                return Err(Error::refused(format!(
+                    "the worktree was left off its branch {}; finish any rebase and go back to it",
+                    binding.branch
+                )));
             }
             worktree.git_as_committer().args(["update-ref", &branch, &head.to_string()]).run()?;
             worktree.git_as_committer().args(["symbolic-ref", "HEAD", &branch]).run()?;
         }
         let has_markers = |path: &&String| {
-            let file = worktree.workdir().and_then(|workdir| std::fs::read(workdir.join(path)).ok()).unwrap_or_default();
-            [&b"<<<<<<< "[..], b">>>>>>> "].iter().all(|marker| file.split(|byte| *byte == b'\n').any(|line| line.starts_with(marker)))
+            let file =
+                worktree.workdir().and_then(|workdir| std::fs::read(workdir.join(path)).ok()).unwrap_or_default();
+            [&b"<<<<<<< "[..], b">>>>>>> "]
+                .iter()
+                .all(|marker| file.split(|byte| *byte == b'\n').any(|line| line.starts_with(marker)))
         };
         if self.memory.conflicted.iter().any(|path| has_markers(&path)) {
-            return Err(Error::refused(format!("conflict markers are still in {}", text::list(self.memory.conflicted.iter().filter(has_markers)))));
+            return Err(Error::refused(format!(
+                "conflict markers are still in {}",
+                text::list(self.memory.conflicted.iter().filter(has_markers))
+            )));
         }
         if is_merging(worktree) || !worktree.changes()?.is_empty() {
             worktree.git().args(["add", "--all"]).run().map_err(|error| Error::refused(error.message))?;
             let tree = worktree.git().arg("write-tree").text()?.parse().map_err(Error::io)?;
-            let merged = files::read(&worktree.git_dir().join("MERGE_HEAD"))?.and_then(|id| Oid::from_hex(id.trim_ascii()));
+            let merged =
+                files::read(&worktree.git_dir().join("MERGE_HEAD"))?.and_then(|id| Oid::from_hex(id.trim_ascii()));
             let title = text::fold(&text::printable(&snapshot.plan()?.graph[task].title));
-            let message = if merged.is_some() { format!("Merge {} into {}\n", self.fleet.run.base, binding.branch) } else { format!("{subject}{title}\n") };
+            let message = if merged.is_some() {
+                format!("Merge {} into {}\n", self.fleet.run.base, binding.branch)
+            } else {
+                format!("{subject}{title}\n")
+            };
             let parents: Vec<Oid> = [head].into_iter().chain(merged).collect();
             // Judged before any ref has it, so that a secret never enters the branch's history.
             let commit = worktree.write_commit(tree, &parents, &message)?;
@@ -62,13 +78,20 @@ impl Job<'_> {
                 merged.is_none().then(|| worktree.git().args(["reset", "--quiet"]).run()).transpose()?;
                 return Err(hygiene::refusal(&report.faults));
             }
-            worktree.git_as_committer().args(["update-ref", "-m", "git delivery fleet", &branch, &commit.to_string(), &head.to_string()]).run()?;
+            worktree
+                .git_as_committer()
+                .args(["update-ref", "-m", "git delivery fleet", &branch, &commit.to_string(), &head.to_string()])
+                .run()?;
             merged.map(|_| worktree.git().args(["merge", "--quit"]).run()).transpose()?;
             head = commit;
         }
         // What was pushed before is clean, or is somebody else's to rewrite.
         let known: Vec<Oid> = known.into_iter().chain(Progress::read(worktree)?.incorporated).collect();
-        if known.iter().any(|known| *known == head) { Ok(head) } else { Ok(hygiene::normalize(worktree, &binding.branch, &known, &snapshot.policy, false)?.new) }
+        if known.iter().any(|known| *known == head) {
+            Ok(head)
+        } else {
+            Ok(hygiene::normalize(worktree, &binding.branch, &known, &snapshot.policy, false)?.new)
+        }
     }
 
     /// Makes unfinished work fit to be pushed with a release. What a reviewer or a half-resolved merge left is not work.
@@ -77,9 +100,14 @@ impl Job<'_> {
         if !Progress::read(worktree)?.set_up {
             return Ok(());
         }
-        match (self.memory.under_review, self.memory.under_review.is_none().then(|| self.commit_work(snapshot, task, "Unfinished: "))) {
+        match (
+            self.memory.under_review,
+            self.memory.under_review.is_none().then(|| self.commit_work(snapshot, task, "Unfinished: ")),
+        ) {
             (Some(head), _) => self.restore(head).map(drop),
-            (_, Some(Err(error))) if error.is_refusal() && is_merging(worktree) => worktree.ref_target("HEAD").map_or(Ok(false), |head| self.restore(head)).map(drop),
+            (_, Some(Err(error))) if error.is_refusal() && is_merging(worktree) => {
+                worktree.ref_target("HEAD").map_or(Ok(false), |head| self.restore(head)).map(drop)
+            }
             (_, committed) => committed.transpose().map(drop),
         }
     }
@@ -88,13 +116,22 @@ impl Job<'_> {
     pub(super) fn restore(&self, head: Oid) -> Result<bool> {
         let (worktree, binding) = self.place();
         let tip = worktree.ref_target(&format!("refs/heads/{}", binding.branch));
-        if worktree.ref_target("HEAD") == Some(head) && tip == Some(head) && !is_merging(worktree) && worktree.changes()?.is_empty() {
+        if worktree.ref_target("HEAD") == Some(head)
+            && tip == Some(head)
+            && !is_merging(worktree)
+            && worktree.changes()?.is_empty()
+        {
             return Ok(false);
         }
         files::remove(&worktree.git_dir().join("index.lock"))?;
         let saved = archive::keep(worktree, &self.id.key(), archive::snapshot(worktree, &self.id.key(), tip)?)?;
-        self.tell(Event::Warning { message: format!("its worktree is put back to {}; what was in it is saved as {saved}", head.short()) });
-        worktree.git_as_committer().args(["checkout", "--quiet", "--force", "-B", &binding.branch, &head.to_string()]).run()?;
+        self.tell(Event::Warning {
+            message: format!("its worktree is put back to {}; what was in it is saved as {saved}", head.short()),
+        });
+        worktree
+            .git_as_committer()
+            .args(["checkout", "--quiet", "--force", "-B", &binding.branch, &head.to_string()])
+            .run()?;
         worktree.git().args(["clean", "-fdq"]).run().map(|()| true)
     }
 }

@@ -4,12 +4,18 @@ use super::*;
 
 #[test]
 fn a_task_that_keeps_failing_is_parked_after_three_attempts_and_the_rest_goes_on() {
-    let cases = [("echo out of cheese >&2; exit 7", "exited with code 7"), ("true", "made no change"), ("echo $$ > $HOME/pid; exec sleep 600", "timed out")];
+    let cases = [
+        ("echo out of cheese >&2; exit 7", "exited with code 7"),
+        ("true", "made no change"),
+        ("echo $$ > $HOME/pid; exec sleep 600", "timed out"),
+    ];
     for (failure, why) in cases {
         let world = World::new();
         let app = plain(&world, Transport::Embedded, &["A", "B", "C:A"]);
         let flags: &[&str] = if why == "timed out" { &["--timeout", "2s", "--task", "A"] } else { &["--jobs", "1"] };
-        fleet(&app, flags, &agent(&world, &format!("if [ $T = A ]; then {failure}; else {WORK}; fi"), APPROVE)).code(2).says("Parked (1)");
+        fleet(&app, flags, &agent(&world, &format!("if [ $T = A ]; then {failure}; else {WORK}; fi"), APPROVE))
+            .code(2)
+            .says("Parked (1)");
         assert_eq!((calls(&world, "A "), calls(&world, "C ")), (3, 0));
         assert!(world.folder("home").read("A.builder.2").contains(why));
         let record = app.json(&["show", "A"])["record"].clone();
@@ -22,7 +28,11 @@ fn a_task_that_keeps_failing_is_parked_after_three_attempts_and_the_rest_goes_on
 fn an_agent_that_fails_everywhere_stops_the_fleet_and_parks_nothing() {
     let world = World::new();
     let app = plain(&world, Transport::Embedded, &["A", "B", "C", "D", "E", "F", "G"]);
-    fleet(&app, &[], &agent(&world, "echo Please log in; exit 1", APPROVE)).code(2).says("none was parked").says("Please log in").never_says("Parked");
+    fleet(&app, &[], &agent(&world, "echo Please log in; exit 1", APPROVE))
+        .code(2)
+        .says("none was parked")
+        .says("Please log in")
+        .never_says("Parked");
     assert_eq!(calls(&world, "G "), 0);
     fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);
 }
@@ -31,10 +41,14 @@ fn an_agent_that_fails_everywhere_stops_the_fleet_and_parks_nothing() {
 fn stuck_parks_with_the_reason_and_keeps_the_work() {
     let world = World::new();
     let app = plain(&world, Transport::Path, &["A"]);
-    let agent = agent(&world, r"echo half > half.txt; printf '\033[1mStuck: needs a key\033[0m\r\n\n'; echo bye >&2", APPROVE);
+    let agent =
+        agent(&world, r"echo half > half.txt; printf '\033[1mStuck: needs a key\033[0m\r\n\n'; echo bye >&2", APPROVE);
     fleet(&app, &[], &agent).code(2);
     fleet(&app, &[], &agent).code(2);
-    assert_eq!((app.json(&["show", "A"])["record"]["handoff"]["blocker"].clone(), calls(&world, "A ")), (json!("needs a key"), 1));
+    assert_eq!(
+        (app.json(&["show", "A"])["record"]["handoff"]["blocker"].clone(), calls(&world, "A ")),
+        (json!("needs a key"), 1)
+    );
     assert!(world.store().rev("task/a:half.txt").is_some());
 }
 
@@ -53,7 +67,9 @@ fn leftovers_are_committed_under_the_rules_and_commits_are_normalized() {
 fn the_reviewer_starts_only_when_the_builders_children_are_gone() {
     let world = World::new();
     let app = plain(&world, Transport::Embedded, &["A"]);
-    let builder = format!("{WORK}; (trap '' TERM; touch $HOME/up; while :; do sleep 0.05; date +%N > $HOME/beat; done) & echo $! > $HOME/pid; until [ -e $HOME/up ]; do sleep 0.01; done");
+    let builder = format!(
+        "{WORK}; (trap '' TERM; touch $HOME/up; while :; do sleep 0.05; date +%N > $HOME/beat; done) & echo $! > $HOME/pid; until [ -e $HOME/up ]; do sleep 0.01; done"
+    );
     let reviewer = "case $(ps -o stat= -p $(cat $HOME/pid)) in ''|Z*) echo Approved.;; *) echo 'Changes: it is still running';; esac";
     fleet(&app, &[], &agent(&world, &builder, reviewer)).code(0);
     assert_eq!((calls(&world, "fixer"), is_running(&world, "pid")), (0, false));
@@ -71,11 +87,21 @@ fn findings_go_to_a_fixer_and_three_rejections_park_the_task() {
 
 #[test]
 fn only_an_exact_approval_from_a_reviewer_that_changed_nothing_counts() {
-    for reviewer in ["echo Approved, mostly", "echo Approved.; echo but", "echo Approved.; exit 1", "echo tweak >> A.txt; echo Approved.", "git commit -q --allow-empty -m Mine; echo Approved."] {
+    for reviewer in [
+        "echo Approved, mostly",
+        "echo Approved.; echo but",
+        "echo Approved.; exit 1",
+        "echo tweak >> A.txt; echo Approved.",
+        "git commit -q --allow-empty -m Mine; echo Approved.",
+    ] {
         let world = World::new();
         let app = plain(&world, Transport::Embedded, &["A"]);
         fleet(&app, &[], &agent(&world, WORK, reviewer)).code(2).says("Parked (1)");
-        assert_eq!((landed(&world, "A"), calls(&world, "reviewer"), app.git(&["log", "--format=%s", "main..task/a"])), (0, 3, "Do A".to_owned()), "{reviewer}");
+        assert_eq!(
+            (landed(&world, "A"), calls(&world, "reviewer"), app.git(&["log", "--format=%s", "main..task/a"])),
+            (0, 3, "Do A".to_owned()),
+            "{reviewer}"
+        );
     }
 }
 
@@ -95,7 +121,12 @@ fn no_change_closes_a_task_once_the_reviewer_agrees_as_with_a_follow_up() {
 #[test]
 fn a_conflict_and_a_failed_verify_come_back_to_a_fixer_in_its_worktree() {
     let world = World::new();
-    let app = project(&world, Transport::Path, &["A", "B", "C"], &json!({"verify": "test ! -e broken || { echo it is broken; false; }"}));
+    let app = project(
+        &world,
+        Transport::Path,
+        &["A", "B", "C"],
+        &json!({"verify": "test ! -e broken || { echo it is broken; false; }"}),
+    );
     let builder = r#"case $R$T$N in
         builderC1) touch broken;;
         builder*) echo $T > same.txt; touch $HOME/$T.up; until [ -e $HOME/A.up -a -e $HOME/B.up ]; do sleep 0.05; done;;
@@ -103,7 +134,9 @@ fn a_conflict_and_a_failed_verify_come_back_to_a_fixer_in_its_worktree() {
         fixer?1) git commit -qam 'Pretend';;
         *) grep -v '^[<=>]' same.txt | sort > both; mv both same.txt;;
         esac"#;
-    fleet(&app, &["--jobs", "3"], &agent(&world, builder, APPROVE)).code(0).says("conflict markers are still in same.txt");
+    fleet(&app, &["--jobs", "3"], &agent(&world, builder, APPROVE))
+        .code(0)
+        .says("conflict markers are still in same.txt");
     assert_eq!(world.store().git(&["show", "integration/r:same.txt"]), "A\nB");
     assert!(world.folder("home").read("C.fixer.1").contains("it is broken"));
 }

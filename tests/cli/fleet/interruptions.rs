@@ -21,7 +21,10 @@ fn ctrl_c_stops_the_agents_keeps_their_work_and_releases() {
     signal(&world, "INT", running.id());
     Outcome::wait(running).code(2).says("interrupted");
     let record = app.json(&["show", "A"])["record"].clone();
-    assert_eq!((&record["state"], &record["handoff"]["head"], is_running(&world, "pid")), (&json!("released"), &json!(world.store().rev("task/a")), false));
+    assert_eq!(
+        (&record["state"], &record["handoff"]["head"], is_running(&world, "pid")),
+        (&json!("released"), &json!(world.store().rev("task/a")), false)
+    );
 
     world.folder("home").write("go", "");
     fleet(&world.peer(&app, "elsewhere"), &[], &agent).code(0);
@@ -37,7 +40,8 @@ fn after_a_kill_the_same_command_waits_for_the_agent_that_still_runs() {
         running.kill().unwrap();
         running.wait().unwrap();
         if kill_keeper {
-            let keeper = home.command("ps").args(["-o", "ppid=", "-p", home.read("pid").trim()]).output().unwrap().stdout;
+            let keeper =
+                home.command("ps").args(["-o", "ppid=", "-p", home.read("pid").trim()]).output().unwrap().stdout;
             signal(&world, "KILL", String::from_utf8(keeper).unwrap().trim());
         }
         let again = spawn(&app, &[], &agent);
@@ -56,7 +60,17 @@ fn an_agent_whose_claim_is_lost_is_stopped() {
     let world = World::new();
     let app = plain(&world, Transport::Path, &["A"]);
     let (running, _) = under_way(&world, &app);
-    world.peer(&app, "other").at(crate::life::LATER).json(&["claim", "A", "--run", "r", "--worker", "bob", "--takeover", "--reason", "mine now"]);
+    world.peer(&app, "other").at(crate::life::LATER).json(&[
+        "claim",
+        "A",
+        "--run",
+        "r",
+        "--worker",
+        "bob",
+        "--takeover",
+        "--reason",
+        "mine now",
+    ]);
     Outcome::wait(running).code(2).says("somebody else");
     assert_eq!((is_running(&world, "pid"), world.store().rev("task/a")), (false, None));
 }
@@ -66,7 +80,9 @@ fn a_quiet_agent_has_its_lease_renewed_and_is_stopped_when_nobody_renews_it() {
     let world = World::new();
     let app = project(&world, Transport::Path, &["A"], &json!({"leases": {"taskHours": 0.0017}}));
     let (mut running, _) = under_way(&world, &app);
-    wait_until("the lease is renewed twice", || world.store().git(&["log", "--format=%s", "claims/a"]).matches("renews").count() >= 2);
+    wait_until("the lease is renewed twice", || {
+        world.store().git(&["log", "--format=%s", "claims/a"]).matches("renews").count() >= 2
+    });
     running.kill().unwrap();
     running.wait().unwrap();
     wait_until("the keeper stops the agent", || !is_running(&world, "pid"));
@@ -90,11 +106,20 @@ fn a_short_outage_is_ridden_out() {
 fn two_fleets_under_fire(tasks: usize) {
     let (world, mut random) = (World::new(), fastrand::Rng::with_seed(6));
     let ids: Vec<String> = (0..tasks).map(|task| format!("T{task}")).collect();
-    let specs: Vec<String> = (0..tasks).map(|task| if task < 6 { ids[task].clone() } else { format!("T{task}:T{}", random.usize(..task - 3)) }).collect();
+    let specs: Vec<String> = (0..tasks)
+        .map(|task| if task < 6 { ids[task].clone() } else { format!("T{task}:T{}", random.usize(..task - 3)) })
+        .collect();
     let app = plain(&world, Transport::Daemon, &specs.iter().map(String::as_str).collect::<Vec<_>>());
     let builder = format!("mkdir $HOME/$T.busy || touch $HOME/twins; {WORK}; rmdir $HOME/$T.busy");
     let (agent, clones) = (agent(&world, &builder, APPROVE), ["one", "two"].map(|name| world.peer(&app, name)));
-    let start = |clone: &Dir| clone.command(crate::support::BINARY).args(["fleet", "--run", "r", "--jobs", "3", "--", &agent]).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let start = |clone: &Dir| {
+        clone
+            .command(crate::support::BINARY)
+            .args(["fleet", "--run", "r", "--jobs", "3", "--", &agent])
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap()
+    };
     let (mut fleets, mut kills) = (clones.each_ref().map(start), 0);
     let merged = || world.store().try_git(&["ls-tree", "integration/r:ledger/tasks"]).stdout.lines().count();
     while merged() < tasks * 9 / 10 && kills < tasks * 10 {

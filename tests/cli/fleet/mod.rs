@@ -36,7 +36,11 @@ fn fleet(place: &Dir, flags: &[&str], agent: &str) -> Outcome {
 }
 
 fn calls(world: &World, call: &str) -> usize {
-    std::fs::read_to_string(world.folder("home").path.join("calls")).unwrap_or_default().lines().filter(|line| line.contains(call)).count()
+    std::fs::read_to_string(world.folder("home").path.join("calls"))
+        .unwrap_or_default()
+        .lines()
+        .filter(|line| line.contains(call))
+        .count()
 }
 
 fn landed(world: &World, id: &str) -> usize {
@@ -60,5 +64,13 @@ fn is_running(world: &World, file: &str) -> bool {
 }
 
 fn signal(world: &World, name: &str, pid: impl ToString) {
-    assert!(world.folder("home").command("sh").args(["-c", &format!("kill -{name} {}", pid.to_string())]).status().unwrap().success());
+    assert!(
+        world
+            .folder("home")
+            .command("sh")
+            .args(["-c", &format!("kill -{name} {}", pid.to_string())])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

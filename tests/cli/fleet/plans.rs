@@ -8,18 +8,30 @@ fn a_plan_is_taken_to_a_reviewed_base_and_the_default_branch_stays() {
         let world = World::new();
         let app = project(&world, transport, &["A", "B", "C:A,B"], &json!({"verify": "ls *.txt"}));
         let before = world.store().rev("main");
-        let builder = format!("[ $T != C ] || cat A.txt B.txt || exit 1; env | grep ^GIT_DELIVERY_ > $HOME/$T.env; echo private musing; {WORK}");
+        let builder = format!(
+            "[ $T != C ] || cat A.txt B.txt || exit 1; env | grep ^GIT_DELIVERY_ > $HOME/$T.env; echo private musing; {WORK}"
+        );
         let outcome = fleet(&app, &["--json"], &agent(&world, &builder, APPROVE)).code(0);
         let events: Vec<Value> = outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let summary = events.last().unwrap();
-        assert_eq!((&summary["merged"], &summary["promote"]), (&json!(["A", "B", "C"]), &json!("git delivery run promote r")));
+        assert_eq!(
+            (&summary["merged"], &summary["promote"]),
+            (&json!(["A", "B", "C"]), &json!("git delivery run promote r"))
+        );
         assert_eq!((["A", "B", "C"].map(|id| landed(&world, id)), world.store().rev("main")), ([1; 3], before));
 
         let home = world.folder("home");
-        assert!(["TASK=C", "EPOCH=1", "RUN=r", "ROLE=builder", "WORKER=fleet-"].iter().all(|variable| home.read("C.env").contains(variable)));
+        assert!(
+            ["TASK=C", "EPOCH=1", "RUN=r", "ROLE=builder", "WORKER=fleet-"]
+                .iter()
+                .all(|variable| home.read("C.env").contains(variable))
+        );
         assert!(home.read("C.builder.1").contains("# C: Task C"));
         let review = home.read("C.reviewer.1");
-        assert!(review.contains("+++ b/C.txt") && !review.contains("musing") && !review.contains("b/A.txt"), "{review}");
+        assert!(
+            review.contains("+++ b/C.txt") && !review.contains("musing") && !review.contains("b/A.txt"),
+            "{review}"
+        );
         let logs = app.json(&["show", "C"])["logs"].clone();
         assert!(logs.as_array().unwrap().iter().any(|log| app.read(log.as_str().unwrap()).contains("private musing")));
         assert!(!app.git(&["worktree", "list"]).contains("task/"));
@@ -57,7 +69,11 @@ fn the_same_command_resumes_its_run_and_flags_narrow_what_it_takes() {
     let app = plain(&world, Transport::Embedded, &["A", "B", "C", "D"]);
     app.json(&["edit", "D", "--lane", "escalated", "--push"]);
     let usual = agent(&world, WORK, APPROVE);
-    let senior = world.folder("home").script("senior", r#"[ $GIT_DELIVERY_ROLE = reviewer ] && echo Approved. || printf %s "$1" > senior.txt"#).path.join("senior");
+    let senior = world
+        .folder("home")
+        .script("senior", r#"[ $GIT_DELIVERY_ROLE = reviewer ] && echo Approved. || printf %s "$1" > senior.txt"#)
+        .path
+        .join("senior");
     app.git(&["config", "delivery.lane.escalated.agent", &format!("{} '$(x) {{prompt}}'", senior.display())]);
     let run = |flags: &[&str]| app.run(&[&["fleet"], flags, &["--", &usual]].concat());
     run(&["--task", "B"]).code(0);
@@ -88,8 +104,13 @@ fn tasks_with_one_exclusive_resource_never_run_together_and_a_persons_claim_is_l
     (0..3).for_each(|task| graph["tasks"][task]["shared"] = json!([{"resource": "RES-staging", "mode": "exclusive"}]));
     let app = world.project(Transport::Path, &graph);
     app.json(&["claim", "D", "--worker", "alice"]);
-    let builder = format!("mkdir $HOME/staging || touch $HOME/clash; git delivery show RES-staging | grep -q 'held by fleet-' || touch $HOME/clash; sleep 0.2; rmdir $HOME/staging; {WORK}");
-    fleet(&app, &["--jobs", "3"], &agent(&world, &builder, APPROVE)).code(2).says("3 tasks merged").says("held by alice");
+    let builder = format!(
+        "mkdir $HOME/staging || touch $HOME/clash; git delivery show RES-staging | grep -q 'held by fleet-' || touch $HOME/clash; sleep 0.2; rmdir $HOME/staging; {WORK}"
+    );
+    fleet(&app, &["--jobs", "3"], &agent(&world, &builder, APPROVE))
+        .code(2)
+        .says("3 tasks merged")
+        .says("held by alice");
     assert!(!world.folder("home").exists("clash"));
     assert_eq!(app.json(&["show", "RES-staging"])["availability"], "released");
 }
@@ -98,7 +119,11 @@ fn tasks_with_one_exclusive_resource_never_run_together_and_a_persons_claim_is_l
 fn the_demo_has_a_review_round_and_a_conflict_and_merges_everything() {
     let world = World::new();
     let here = world.folder("here").worker("somebody");
-    here.run(&["demo", "book"]).code(0).says("still has a TODO").says("conflict with integration/demo in menu.md").says("8 tasks merged");
+    here.run(&["demo", "book"])
+        .code(0)
+        .says("still has a TODO")
+        .says("conflict with integration/demo in menu.md")
+        .says("8 tasks merged");
     let menu = here.cd("book").git(&["show", "integration/demo:menu.md"]);
     assert!(menu.contains("baguette") && menu.contains("focaccia") && !menu.contains("<<<"), "{menu}");
     here.run(&["demo", "book"]).code(1).says("not empty");
