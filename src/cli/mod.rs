@@ -39,7 +39,11 @@ trait Run {
 }
 
 pub fn main() -> ExitCode {
-    let parsed = definition().try_get_matches().and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches));
+    // Only help needs the grouped list of commands.
+    let parsed = Cli::command()
+        .try_get_matches()
+        .or_else(|_| definition().try_get_matches())
+        .and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches));
     let context = match parsed {
         Ok(cli) => {
             let mut context = Context::new(cli.shared);

@@ -47,10 +47,23 @@ impl Out {
     }
 
     pub fn styled(&mut self, style: Style, value: impl Display) -> &mut Self {
-        let style = if self.color { style } else { Style::new() };
+        self.in_style(style, |out| out.put(value))
+    }
+
+    /// Whatever `write` puts, in one style.
+    pub fn in_style(&mut self, style: Style, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        if !self.color {
+            return write(self);
+        }
         let _ = style.write_to(&mut self.buffer);
-        self.put(value);
-        let _ = style.write_reset_to(&mut self.buffer);
+        let _ = style.write_reset_to(&mut write(self).buffer);
+        self
+    }
+
+    /// `text` and spaces up to `width` bytes. Over thousands of rows it is several times quicker than a format string.
+    pub fn cell(&mut self, text: &str, width: usize) -> &mut Self {
+        self.buffer.extend(text::printable(text).as_bytes());
+        self.buffer.extend(std::iter::repeat_n(b' ', width.saturating_sub(text.len())));
         self
     }
 

@@ -105,7 +105,10 @@ fn is_fence(line: &str) -> bool {
 
 fn header_lines(lines: &[&str]) -> Result<std::ops::Range<usize>, &'static str> {
     let open = lines.iter().position(|line| !line.trim().is_empty()).filter(|&at| is_fence(lines[at]));
-    let start = open.ok_or("no header: the file must start with a `---` line, then `task:` and `status:`")? + 1;
+    let start = open.ok_or(match lines {
+        [only] if only.contains('\r') => "its lines end in CR alone; save it with LF or CRLF line ends",
+        _ => "no header: the file must start with a `---` line, then `task:` and `status:`",
+    })? + 1;
     let length =
         lines[start..].iter().position(|line| is_fence(line)).ok_or("the header is not closed by a `---` line")?;
     Ok(start..start + length)

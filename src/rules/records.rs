@@ -64,9 +64,10 @@ pub struct Records {
 
 impl Records {
     pub fn new(mut observed: Vec<Observed>, misnamed: Vec<Observed>) -> Self {
-        // They mostly come in order, and sorting would set aside room for half of them.
-        if !observed.iter().map(|observed| &observed.item).is_sorted() {
-            observed.sort_by(|a, b| a.item.cmp(&b.item));
+        // By branch too, so that every clone picks the same of two twins. They mostly come in order already.
+        let order = |a: &Observed, b: &Observed| (&a.item, &a.branch).cmp(&(&b.item, &b.branch));
+        if !observed.is_sorted_by(|a, b| order(a, b).is_le()) {
+            observed.sort_by(order);
         }
         observed.dedup_by(|other, kept| {
             let is_twin = other.item == kept.item;

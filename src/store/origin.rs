@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::checkout;
 use crate::base::{Error, Heads, Oid, Result, fingerprint};
 use crate::git::url::Address;
-use crate::git::{Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
+use crate::git::{Git, Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
 use crate::process::Lock;
 use crate::record::Branch;
 use crate::words;
@@ -87,22 +87,39 @@ impl Origin {
     }
 
     pub fn list(&self) -> Result<Listing> {
-        self.list_while(|| ()).0
+        match self.distant_remote() {
+            Some(remote) => remote.read_listing(&self.list_command(remote).finish()?),
+            None => self.list_in_place()(),
+        }
     }
 
-    /// Lists the branches, and runs `meanwhile` while the remote answers.
-    pub(super) fn list_while<T>(&self, meanwhile: impl FnOnce() -> T) -> (Result<Listing>, T) {
-        let Some(remote) = self.remote.as_ref().filter(|_| self.is_distant()) else {
-            let source = self.source().clone();
-            // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
-            let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
-            let list = move || {
-                Ok(Listing { heads: source.heads()?, head: asks_head.then(|| source.current_branch()).flatten() })
-            };
-            return both(list, meanwhile);
+    /// Lists the branches, and does two other jobs meanwhile. Two threads share the three.
+    pub(super) fn list_while<T: Send>(
+        &self,
+        first: impl FnOnce() -> T + Send,
+        second: impl FnOnce(),
+    ) -> (Result<Listing>, T) {
+        let Some(remote) = self.distant_remote() else {
+            let list = self.list_in_place();
+            return both(|| (list(), first()), second).0;
         };
-        let command = remote.list_command(&self.repo, self.configured_branch.is_none());
-        both(|| remote.read_listing(&command.finish()?), meanwhile)
+        let command = self.list_command(remote);
+        both(|| remote.read_listing(&command.finish()?), || (first(), second()).0)
+    }
+
+    fn distant_remote(&self) -> Option<&Remote> {
+        self.remote.as_ref().filter(|_| self.is_distant())
+    }
+
+    fn list_command(&self, remote: &Remote) -> Git {
+        remote.list_command(&self.repo, self.configured_branch.is_none())
+    }
+
+    fn list_in_place(&self) -> impl FnOnce() -> Result<Listing> + Send + use<> {
+        let source = self.source().clone();
+        // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
+        let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
+        move || Ok(Listing { heads: source.heads()?, head: asks_head.then(|| source.current_branch()).flatten() })
     }
 
     /// `delivery.branch`, else the remote's `HEAD`, else `main`, else `master`. It may not exist yet.
@@ -114,7 +131,7 @@ impl Origin {
 
     /// The default branch's tip as this clone last fetched it, with no network call.
     pub fn last_default_tip(&self) -> Option<Oid> {
-        let fetched = self.remote.as_ref().filter(|_| self.is_distant());
+        let fetched = self.distant_remote();
         let prefix = fetched.map_or_else(|| "refs/heads".to_owned(), |remote| format!("refs/remotes/{}", remote.name));
         let head =
             (fetched.is_some() || self.peer.as_ref().is_some_and(|peer| peer.workdir().is_none())).then_some("HEAD");

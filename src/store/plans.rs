@@ -26,6 +26,9 @@ pub(super) struct Plans {
     run_ledger: Option<Ledger>,
 }
 
+/// A graph's blob and a ledger's tree that make a valid plan, with what that ledger says of each task.
+type Statuses = ((Oid, Option<Oid>), Vec<Option<Status>>);
+
 #[derive(Serialize, Deserialize)]
 struct Compiled {
     graph: Result<Arc<Graph>, Vec<Problem>>,
@@ -63,7 +66,6 @@ impl Store {
     /// Loads from the cache what the next read will probably need.
     pub(super) fn warm_plan(&self) {
         let mut plans = self.plans.borrow_mut();
-        Folder::warm(&mut plans.ledger, &self.cache, "ledger");
         if plans.graph.is_none() {
             plans.graph = self
                 .cache
@@ -92,8 +94,14 @@ impl Store {
             }
             None => self.graph_at(&self.origin, branch, tip, policy),
         };
+        let tree = self.ledger_tree(self.origin.source(), tip)?;
+        if let (Ok((graph, blob)), None) = (&graph, base)
+            && let Some((_, statuses)) = self.cache.load::<Statuses>("statuses").filter(|(of, _)| *of == (*blob, tree))
+        {
+            return Ok((Plan::from_statuses(graph.clone(), statuses), *blob));
+        }
         let Plans { ledger, run_ledger, .. } = &mut *self.plans.borrow_mut();
-        let merged = self.ledger_at(ledger, "ledger", tip)?;
+        let merged = self.ledger_at(ledger, "ledger", tree)?;
         let (graph, blob) = match graph {
             Err(error) if !error.problems.is_empty() => {
                 let problems = error.problems.into_iter().chain(merged.flat_map(ledger::faults)).collect();
@@ -102,10 +110,15 @@ impl Store {
             graph => graph?,
         };
         let plan = match base {
-            None => Plan::new(graph, merged),
+            None => Plan::new(graph, merged).inspect(|plan| {
+                let statuses: Statuses = ((blob, tree), plan.graph.indexes().map(|task| plan.status(task)).collect());
+                self.cache.save("statuses", &statuses);
+            }),
             Some(_) => {
                 let mut files: BTreeMap<&str, _> = merged.collect();
-                for (name, on_base) in self.ledger_at(run_ledger, "run-ledger", base)? {
+                for (name, on_base) in
+                    self.ledger_at(run_ledger, "run-ledger", self.ledger_tree(self.origin.source(), base)?)?
+                {
                     // What the default branch has finished or superseded stands.
                     let stands = |file: &Result<Header, Faults>| {
                         !file.as_ref().is_ok_and(|header| header.status == Status::Delivered)
@@ -120,20 +133,20 @@ impl Store {
         Ok((plan.map_err(|problems| invalid_plan(&self.origin.describe(branch), problems))?, blob))
     }
 
+    fn ledger_tree(&self, repo: &Repo, commit: Option<Oid>) -> Result<Option<Oid>> {
+        let entry = commit.map(|commit| self.origin.lookup(repo, commit, ledger::DIR)).transpose()?.flatten();
+        Ok(entry.filter(|entry| entry.is_tree).map(|entry| entry.id))
+    }
+
     fn ledger_at<'a>(
         &self,
         memo: &'a mut Option<Ledger>,
         name: &str,
-        commit: Option<Oid>,
+        tree: Option<Oid>,
     ) -> Result<impl Iterator<Item = ledger::File<'a>> + use<'a>> {
         let repo = self.origin.source();
-        let tree = commit
-            .map(|commit| self.origin.lookup(repo, commit, ledger::DIR))
-            .transpose()?
-            .flatten()
-            .filter(|entry| entry.is_tree);
         let folder = Folder::warm(memo, &self.cache, name);
-        if folder.update(&self.origin, repo, tree.map(|tree| tree.id), |blob| ledger_header(repo, blob))? {
+        if folder.update(&self.origin, repo, tree, |blob| ledger_header(repo, blob))? {
             self.cache.save(name, folder);
         }
         Ok(folder.files().filter(|(name, _)| !ledger::is_skipped(name)))
@@ -207,14 +220,10 @@ impl Store {
     /// The headers of the ledger in `commit`, a commit of the clone itself that need not be on any branch yet.
     pub fn ledger_of(&self, commit: Option<Oid>) -> Result<BTreeMap<String, Result<Header, Faults>>> {
         let repo = &self.origin.repo;
-        let tree = commit
-            .map(|commit| self.origin.lookup(repo, commit, ledger::DIR))
-            .transpose()?
-            .flatten()
-            .filter(|entry| entry.is_tree);
+        let tree = self.ledger_tree(repo, commit)?;
         let mut folder = None;
         let folder: &mut Ledger = Folder::warm(&mut folder, &self.cache, "ledger");
-        folder.update(&self.origin, repo, tree.map(|tree| tree.id), |blob| ledger_header(repo, blob))?;
+        folder.update(&self.origin, repo, tree, |blob| ledger_header(repo, blob))?;
         Ok(folder
             .files()
             .filter(|(name, _)| !ledger::is_skipped(name))

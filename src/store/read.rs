@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::folder::Folder;
 use super::origin::both;
 use super::plans::invalid_plan;
-use super::records::parse_commit;
+use super::record_cache::RecordCache;
+use super::records::{as_last_seen, parse_commit};
 use super::{Origin, Pin, Store, checkout};
 use crate::base::{Error, Heads, Oid, Result, text};
 use crate::git::Listing;
@@ -42,15 +43,20 @@ impl Store {
         for _ in 0..8 {
             // Loaded before the listing, or another process could note a newer tip and make ours look rewound.
             let earlier = confirming.then(|| Seen::load(&self.seen_path()));
-            let (listing, seen) = self.origin.list_while(|| {
-                let seen = earlier.unwrap_or_else(|| Seen::load(&self.seen_path()));
-                self.warm_records();
+            let (cache, path, loaded) = (&self.cache, self.seen_path(), self.records.take());
+            let recollect = || {
+                let seen = earlier.unwrap_or_else(|| Seen::load(&path))?;
+                let records = loaded.unwrap_or_else(|| RecordCache::load(cache));
+                Ok::<_, Error>((as_last_seen(&seen, &records), seen, records))
+            };
+            let (listing, recollected) = self.origin.list_while(recollect, || {
                 self.warm_plan();
                 Folder::warm(&mut self.journal.borrow_mut(), &self.cache, "journal");
-                seen
             });
-            self.seen.replace(seen?);
-            match self.assemble(listing?, view, confirming)? {
+            let (expected, seen, records) = recollected?;
+            self.seen.replace(seen);
+            self.records.replace(Some(records));
+            match self.assemble(listing?, expected, view, confirming)? {
                 Assembled::Whole(snapshot) => return Ok(*snapshot),
                 Assembled::Contradictory => confirming = true,
                 Assembled::Outdated => {}
@@ -59,7 +65,7 @@ impl Store {
         Err(self.origin.too_restless())
     }
 
-    fn assemble(&self, listing: Listing, view: &View, confirming: bool) -> Result<Assembled> {
+    fn assemble(&self, listing: Listing, expected: Vec<Observed>, view: &View, confirming: bool) -> Result<Assembled> {
         let (origin, branch) = (&self.origin, self.origin.default_branch(&listing));
         let (tip, heads) = (listing.heads.get(&branch), listing.heads);
         let fetch = |wants: &[_]| if origin.is_distant() { origin.fetch(wants) } else { Ok(true) };
@@ -67,7 +73,7 @@ impl Store {
         let journals: Vec<&str> = heads.iter().map(|(name, _)| name).filter(is_journal).collect();
         let only_journal = journals.first().copied().filter(|_| journals.len() == 1);
 
-        let (listed, mut wants) = self.list_records(&heads, confirming);
+        let (listed, mut wants) = self.list_records(&heads, expected, confirming);
         let likely_base = self.last_known_base(view);
         let branches =
             [(Some(branch.as_str()), Pin::Default), (only_journal, Pin::Journal), (likely_base.as_deref(), Pin::Run)];

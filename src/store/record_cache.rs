@@ -62,7 +62,7 @@ impl RecordCache {
         }
         self.by_commit.extend(new.iter().map(|(commit, parsed)| (commit.0, encode(*commit, parsed).into())));
         if is_due {
-            // In the order of their branches, which is the order in which they are read.
+            // Mostly in the order of their branches, in which they are read.
             let kept: Vec<_> = live.filter_map(|commit| self.by_commit.remove_entry(&commit.0)).collect();
             (self.frames, self.compacted) = (kept.len(), Some(kept.len()));
             let header = frame(&self.frames);

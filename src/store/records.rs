@@ -5,13 +5,16 @@ use super::record_cache::{Parsed, RecordCache};
 use super::{Pin, Store, Want};
 use crate::base::{Heads, Oid, Result, Timestamp};
 use crate::git::Repo;
-use crate::local::Sighting;
+use crate::local::{Seen, Sighting};
 use crate::plan::{Key, Policy};
 use crate::record::{self, Branch, Epoch, Item, Stored, Unreadable};
 use crate::rules::{Observed, Records};
 
 /// The record branches of a listing, with what is known of each so far.
 pub(super) struct Listed<'a> {
+    /// Those that are as this clone last saw them.
+    unchanged: Vec<Observed>,
+    /// The others.
     branches: Vec<(&'a str, Branch<'a>, Oid)>,
     /// Read from objects, and not yet in the cache.
     new: Vec<(Oid, Parsed)>,
@@ -35,20 +38,36 @@ pub(super) fn descends(repo: &Repo, tip: Oid, older: Oid) -> bool {
     tip == older || repo.first_parents(tip).any(|commit| commit.parents.contains(&older))
 }
 
-impl Store {
-    pub(super) fn warm_records(&self) {
-        self.records.borrow_mut().get_or_insert_with(|| RecordCache::load(&self.cache));
-    }
+/// The records, if no branch has moved since this clone last looked. They are made ready while the remote answers.
+pub(super) fn as_last_seen(seen: &Seen, cache: &RecordCache) -> Vec<Observed> {
+    let mut expected = Vec::with_capacity(seen.all().len());
+    expected.extend(seen.all().iter().filter_map(|Sighting { branch, tip, .. }| {
+        Some(Observed::new(Branch::parse(branch)?.item()?, branch, Some(*tip), cache.get(*tip)?))
+    }));
+    expected
+}
 
+impl Store {
     /// Finds out which tips are neither cached nor in the clone. With `recheck`, those that moved are fetched again
     /// if their history looks cut, since `git gc` may only have pruned it here.
-    pub(super) fn list_records<'a>(&self, heads: &'a Heads, recheck: bool) -> (Listed<'a>, Vec<Want>) {
+    pub(super) fn list_records<'a>(
+        &self,
+        heads: &'a Heads,
+        mut unchanged: Vec<Observed>,
+        recheck: bool,
+    ) -> (Listed<'a>, Vec<Want>) {
         let (cache, seen) = (self.records.borrow(), self.seen.borrow());
         let cache = cache.as_ref().expect("every read warms it");
         let is_record = |branch: &Branch<'_>| matches!(branch, Branch::Record { .. });
-        let mut branches = Vec::with_capacity(heads.iter().len());
-        branches
-            .extend(heads.iter().filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))));
+        // Both are in the order of their names.
+        let (mut listing, mut others) = (heads.iter().peekable(), Vec::new());
+        unchanged.retain(|record| {
+            others.extend(std::iter::from_fn(|| listing.next_if(|(name, _)| *name < record.branch.as_str())));
+            listing.next_if(|(name, tip)| Some(*tip) == record.tip && record.branch == *name).is_some()
+        });
+        let others = others.into_iter().chain(listing);
+        let branches: Vec<_> =
+            others.filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))).collect();
         let repo = self.origin.source().without_refresh();
         let (mut new, mut missing) = (Vec::new(), Vec::new());
         for &(name, _, tip) in &branches {
@@ -65,7 +84,7 @@ impl Store {
             ..Want::new(name, tip, None)
         };
         let wants = missing.iter().map(want).collect();
-        (Listed { branches, new, missing }, wants)
+        (Listed { unchanged, branches, new, missing }, wants)
     }
 
     /// The records, and whether any branch contradicts what this clone saw before.
@@ -84,7 +103,8 @@ impl Store {
         }
         let mut cache = self.records.borrow_mut();
         let cache = cache.as_mut().expect("every read warms it");
-        let tips = listed.branches.iter().map(|(.., tip)| *tip);
+        let tips =
+            listed.unchanged.iter().filter_map(|record| record.tip).chain(listed.branches.iter().map(|(.., tip)| *tip));
         if cache.extend(&self.cache, listed.new, tips.clone()) && self.origin.is_distant() {
             self.anchor(tips.collect());
         }
@@ -106,20 +126,20 @@ impl Store {
                 (None, Branch::Journal { .. }) => {}
             }
         }
-        let contradicted = self.compare_with_seen(&mut observed, heads);
-        self.mark_unpublished(&mut observed)?;
-        Ok((Records::new(observed, misnamed), contradicted))
+        let was_rewound = self.compare_with_seen(&mut observed);
+        let deleted = self.deleted(&listed.unchanged, heads);
+        let contradicted = was_rewound || !deleted.is_empty();
+        let mut all = listed.unchanged;
+        all.extend(observed.into_iter().chain(deleted));
+        self.mark_unpublished(&mut all)?;
+        Ok((Records::new(all, misnamed), contradicted))
     }
 
-    /// `observed` is in the order of its branches, as the sightings are.
-    fn compare_with_seen(&self, observed: &mut Vec<Observed>, heads: &Heads) -> bool {
-        let seen = self.seen.borrow();
-        let (mut sightings, mut gone, mut rewound) = (Vec::new(), Vec::new(), false);
-        let mut earlier = seen.all().iter().peekable();
-        for record in observed.iter_mut() {
-            gone.extend(std::iter::from_fn(|| earlier.next_if(|earlier| earlier.branch < record.branch)));
-            let (before, tip) =
-                (earlier.next_if(|earlier| earlier.branch == record.branch), record.tip.expect("it was listed"));
+    /// Notes the branches that are new or have moved on, and marks those that were rewound. True if there are any such.
+    fn compare_with_seen(&self, changed: &mut [Observed]) -> bool {
+        let (seen, mut sightings, mut rewound) = (self.seen.borrow(), Vec::new(), false);
+        for record in changed {
+            let (before, tip) = (seen.get(&record.branch), record.tip.expect("it was listed"));
             let reopened_at = record.summary().and_then(|summary| summary.reopened_at);
             match before {
                 Some(before) if before.tip == tip => {}
@@ -136,18 +156,21 @@ impl Store {
                 }
             }
         }
-        let deleted =
-            gone.into_iter().chain(earlier).filter(|gone| heads.get(&gone.branch).is_none()).filter_map(|gone| {
-                let fault = Unreadable::Fault(format!("the branch was deleted: this clone saw it at {}", gone.tip));
-                Some(Observed {
-                    lost_epoch: gone.epoch,
-                    ..Observed::new(Branch::parse(&gone.branch)?.item()?, &gone.branch, None, Err(fault))
-                })
-            });
-        let listed = observed.len();
-        observed.extend(deleted);
         self.note_seen(&sightings);
-        rewound || observed.len() > listed
+        rewound
+    }
+
+    /// The branches that this clone has seen and `heads` lacks. `unchanged`, in their order, are known to be there.
+    fn deleted(&self, unchanged: &[Observed], heads: &Heads) -> Vec<Observed> {
+        let (seen, mut unchanged) = (self.seen.borrow(), unchanged.iter().peekable());
+        let others =
+            seen.all().iter().filter(|seen| unchanged.next_if(|record| record.branch == seen.branch).is_none());
+        let invalid = |gone: &Sighting| {
+            let fault = Unreadable::Fault(format!("the branch was deleted: this clone saw it at {}", gone.tip));
+            let item = Branch::parse(&gone.branch)?.item()?;
+            Some(Observed { lost_epoch: gone.epoch, ..Observed::new(item, &gone.branch, None, Err(fault)) })
+        };
+        others.filter(|seen| heads.get(&seen.branch).is_none()).filter_map(invalid).collect()
     }
 
     pub(super) fn note_seen(&self, sightings: &[Sighting]) {

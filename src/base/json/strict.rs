@@ -25,6 +25,18 @@ pub fn reason(error: &serde_json::Error) -> String {
     text.rsplit_once(" at line ").map_or(text.as_str(), |(reason, _)| reason).to_owned()
 }
 
+/// Why the whole file `text` did not parse, naming what people often leave in one.
+pub fn syntax_fault(text: &str, error: &serde_json::Error) -> String {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let cause = match line.as_bytes().get(error.column().saturating_sub(1)) {
+        Some(b'/' | b'#') if error.is_syntax() => "JSON has no comments".to_owned(),
+        Some(b'`') if error.is_syntax() => "remove the Markdown fence".to_owned(),
+        _ if text.trim().is_empty() => "the file is empty".to_owned(),
+        _ => reason(error),
+    };
+    format!("not valid JSON at column {}: {cause}", error.column())
+}
+
 #[derive(Clone, Copy)]
 struct Strict {
     depth: usize,

@@ -45,6 +45,6 @@ pub fn describe_written(out: &mut Out, Written { id, record, .. }: &Written) {
 
 pub fn describe_handoff(out: &mut Out, indent: &str, handoff: &Handoff) {
     for (label, text) in handoff.rows() {
-        out.put(indent).styled(DIM, format_args!("{label}: ")).line(text);
+        out.cell(indent, 0).in_style(DIM, |out| out.raw(label).raw(": ")).cell(text, 0).end();
     }
 }

@@ -188,12 +188,12 @@ fn render_rows(out: &mut Out, snapshot: &Snapshot, rows: &[Row<'_>]) {
     let repo_width = if several_repos { width(|row| row.repository.as_str().len()) + 2 } else { 0 };
     for row in rows {
         let repo = if several_repos { row.repository.as_str() } else { "" };
-        out.put("  ").styled(NAME, format_args!("{:id_width$}", row.task));
-        out.styled(
-            DIM,
-            format_args!("  P{} {:2}  {:lane_width$}  {repo:repo_width$}", row.priority, row.size, row.lane),
-        );
-        out.put(&row.title).line(if row.truncated { " [cut]" } else { "" });
+        out.cell("", 2).in_style(NAME, |out| out.cell(row.task.as_str(), id_width + 2));
+        out.in_style(DIM, |out| {
+            out.raw([b'P', b'0' + row.priority, b' ']).cell(row.size.as_str(), 4);
+            out.cell(row.lane.as_str(), lane_width + 2).cell(repo, repo_width)
+        });
+        out.cell(&row.title, 0).raw(if row.truncated { " [cut]\n" } else { "\n" });
         let (Some(summary), Some(shown)) = (row.claimed.and_then(Observed::summary), &row.record) else { continue };
         out.put("      ");
         match row.claim {

@@ -7,23 +7,29 @@ use crate::cli::flags::PushFlag;
 use crate::cli::workstation::render_hooks;
 use crate::cli::{Context, Run};
 use crate::flow::hooks::{self, Standard};
+use crate::flow::queue::write_agents_section;
 
 #[derive(Args)]
 #[command(after_long_help = "Examples:
   git delivery init          # in each clone; it only adds what is missing
-  git delivery init --push   # and put the starter plan on the default branch")]
+  git delivery init --push   # and put the starter plan on the default branch
+  git delivery init --agents # and teach agents the commands, in AGENTS.md")]
 pub struct Init {
     #[command(flatten)]
     push: PushFlag,
     /// Do not install the commit-hygiene hooks
     #[arg(long)]
     no_hooks: bool,
+    /// Also write, or bring up to date, a section of AGENTS.md that tells agents how to work here
+    #[arg(long)]
+    agents: bool,
 }
 
 impl Run for Init {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
-        let done = session.init(self.push.destination(), |_| Ok(()))?;
+        let done = session
+            .init(self.push.destination(), |files| if self.agents { write_agents_section(files) } else { Ok(()) })?;
         let hooks = (!self.no_hooks).then(|| hooks::install(&session.settings().here)).transpose()?;
         context.print_warnings();
         // A new session, which sees the default branch that was just configured.

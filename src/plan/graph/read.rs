@@ -113,11 +113,7 @@ struct Top<'a> {
 impl<'a> Top<'a> {
     fn read(reader: &Reader<'a>) -> Result<Self, Vec<Problem>> {
         let members = json::members(reader.text).map_err(|error| {
-            vec![Problem::new(
-                reader.file,
-                Some(error.line()),
-                format!("not valid JSON at column {}: {}", error.column(), json::reason(&error)),
-            )]
+            vec![Problem::new(reader.file, Some(error.line()), json::syntax_fault(reader.text, &error))]
         })?;
         let mut top = Self { lists: HashMap::new(), adoption_root: None };
         let mut seen = HashSet::new();

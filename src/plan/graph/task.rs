@@ -35,7 +35,10 @@ impl<'a> Draft<'a> {
         let priority = object.get("priority").and_then(|priority| {
             object.check(
                 &[Step::Key("priority")],
-                priority.as_u64().filter(|n| *n <= 4).ok_or("must be a number from 0 (most urgent) to 4"),
+                priority
+                    .as_u64()
+                    .filter(|n| *n <= 4)
+                    .ok_or("must be one digit without quotes, from 0 (most urgent) to 4"),
             )
         });
         let inner = |key: &str| {

@@ -12,8 +12,8 @@ impl Policy {
     pub fn parse(bytes: &[u8]) -> Result<Self, Vec<Problem>> {
         let problem = |line, message: String| Problem::new(POLICY_PATH, line, message);
         let text = text::decode(bytes).map_err(|reason| vec![problem(None, reason)])?;
-        let value = json::parse(text)
-            .map_err(|error| vec![problem(Some(error.line()), format!("not valid JSON: {}", json::reason(&error)))])?;
+        let value =
+            json::parse(text).map_err(|error| vec![problem(Some(error.line()), json::syntax_fault(text, &error))])?;
         if !value.is_object() {
             return Err(vec![problem(Some(1), "must be a JSON object".to_owned())]);
         }

@@ -40,6 +40,15 @@ fn init_installs_the_hooks_unless_told_not_to_or_they_are_managed_elsewhere() {
 }
 
 #[test]
+fn init_adds_a_section_for_agents_once() {
+    let (_world, app) = project(Transport::Path, &["A"]);
+    app.write("AGENTS.md", "Be kind.\n").publish("Add rules");
+    assert_eq!(app.json(&words("init --agents"))["files"], json!(["AGENTS.md"]));
+    assert!(app.read("AGENTS.md").starts_with("Be kind.\n") && app.read("AGENTS.md").contains("git delivery"));
+    assert_eq!(app.json(&words("init --agents"))["files"], json!([]));
+}
+
+#[test]
 fn init_can_push_the_first_commit_of_an_empty_repository() {
     let world = World::new();
     world.folder("").git(&["clone", "-q", &world.bare("origin", Transport::Daemon), "cloned"]);

@@ -64,6 +64,9 @@ fn every_invalid_graph_of_the_contract_is_named() {
         (r#"{"tasks": [{"id": "A"}]}"#.to_owned(), "`title` is missing"),
         (r#"{"tasks": [], "tasks": []}"#.to_owned(), "duplicate key `tasks`"),
         (r#"{"schemaVersion": 2, "tasks": []}"#.to_owned(), "reads version 1"),
+        ("{\n  // Later\n}".to_owned(), "JSON has no comments"),
+        ("```json\n{}\n```".to_owned(), "Markdown fence"),
+        (String::new(), "the file is empty"),
         ("{}".to_owned(), "`tasks` is missing"),
         ("{\"tasks\": [\n,]}".to_owned(), "graph.json:2: not valid JSON"),
         (format!(r#"{{"tasks": [], "x": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000)), "limit of 128"),
@@ -183,6 +186,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
     app.run(&["check"]).code(0);
     assert_eq!(app.json(&["show", "B"])["task"]["title"], "Task B");
     assert_eq!(app.json(&words("claim B --worker alice"))["ref"], "bots/claims/b");
+    app.write("ledger/tasks/b.md", "---\rtask: B\rstatus: complete\r---\r").run(&["check"]).code(1).says("CR alone");
     app.write(GRAPH, b"\xff\xfe{\0}\0").run(&["check"]).code(1).says("save it as UTF-8");
 }
 

@@ -130,6 +130,23 @@ fn changing_the_ref_prefix_hides_no_record() {
 }
 
 #[test]
+fn twin_branches_under_two_prefixes_never_give_two_owners() {
+    let (world, app) = project(Transport::Path, &["A", "B"]);
+    let mut released = held("A");
+    (released["state"], released["leaseUntil"]) = (json!("released"), json!(null));
+    for folder in ["claims", "agents/claims"] {
+        append(&world, &format!("{folder}/a"), "claim.json", &released.to_string());
+        append(&world, &format!("{folder}/b"), "claim.json", &held("B").to_string());
+        assert_eq!(ready(&app), "A");
+    }
+    append(&world, "agents/claims/a", "claim.json", &released.to_string());
+    for clone in [world.peer(&app, "fresh"), app.clone()] {
+        assert_eq!(clone.json(&["show", "A"])["ref"], "agents/claims/a");
+    }
+    app.run(&words("renew B --epoch 7 --worker alice")).code(2).says("both name an owner");
+}
+
+#[test]
 fn ordinary_branches_with_names_like_ours_are_left_alone() {
     let (world, app) = project(Transport::Daemon, &["A"]);
     for branch in ["feature/roles/admin", "fix-claims/a"] {
