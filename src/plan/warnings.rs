@@ -14,20 +14,31 @@ impl Plan {
         warnings
     }
 
-    fn stranded(&self) -> Vec<String> {
-        let mut waiting: BTreeMap<TaskIx, Vec<TaskIx>> = BTreeMap::new();
-        for task in self.graph.indexes().filter(|&task| matches!(self.status(task), None | Some(Status::Delivered))) {
+    /// Why no amount of work will satisfy an edge to `task`, if that is so.
+    fn dead_end(&self, task: TaskIx) -> Option<&'static str> {
+        match self.status(task) {
+            Some(Status::Superseded) => Some("is superseded and satisfies nothing"),
+            None if self.graph[task].accepted => Some("is accepted and has no `inherited` ledger record"),
+            None if self.graph[task].out_of_scope => Some("is out of scope"),
+            _ => None,
+        }
+    }
+
+    /// The prerequisites that nobody can claim or finish, each with the tasks that wait for it.
+    pub fn stranded(&self) -> Vec<String> {
+        let mut waiting: BTreeMap<(TaskIx, &str), Vec<TaskIx>> = BTreeMap::new();
+        let is_open =
+            |task| matches!(self.status(task), None | Some(Status::Delivered)) && self.dead_end(task).is_none();
+        for task in self.graph.indexes().filter(|&task| is_open(task)) {
             let starts = self.open_starts(task).filter(|_| self.status(task).is_none());
-            for edge in starts
-                .chain(self.open_completes(task))
-                .filter(|edge| self.status(edge.task) == Some(Status::Superseded))
-            {
-                waiting.entry(edge.task).or_default().push(task);
+            let edges = starts.chain(self.open_completes(task));
+            for dead_end in edges.filter_map(|edge| Some((edge.task, self.dead_end(edge.task)?))) {
+                waiting.entry(dead_end).or_default().push(task);
             }
         }
-        let describe = |(closed, tasks): (TaskIx, Vec<TaskIx>)| {
+        let describe = |((closed, why), tasks): ((TaskIx, &str), Vec<TaskIx>)| {
             let tasks = text::list(tasks.iter().map(|&task| &self.graph[task].id));
-            format!("{} is superseded and satisfies nothing, but is a prerequisite of {tasks}", self.graph[closed].id)
+            format!("{} {why}, but is a prerequisite of {tasks}", self.graph[closed].id)
         };
         waiting.into_iter().map(describe).collect()
     }

@@ -172,6 +172,9 @@ fn render(out: &mut Out, snapshot: &Snapshot, report: &Report<'_>, local: bool) 
         out.end().line(format_args!("{} more are ready.", report.omitted));
     } else if sections.iter().all(|(_, rows)| rows.is_empty()) {
         out.end().line(format_args!("Nothing is ready. {}", why_nothing(snapshot)));
+        for stranded in snapshot.plan().iter().flat_map(|plan| plan.stranded()) {
+            out.put("  ").line(stranded);
+        }
     }
     if !report.invalid_records.is_empty() {
         out.heading("Invalid records");

@@ -96,7 +96,7 @@ fn show_says_exactly_why_a_task_cannot_be_claimed() {
         app.run(&["show", id]).code(0).says("Not claimable").says(reason);
         app.run(&["claim", id, "--worker", "alice"]).code(2).says(reason);
     }
-    app.run(&["ready"]).code(0).says("Nothing is ready");
+    app.run(&["ready"]).code(0).says("Nothing is ready").says("OLD is accepted and has no `inherited` ledger record");
     app.json(&words("claim IDEA --worker alice --include-backlog"));
     write_ledger(&app, "OLD", "inherited").publish("Inherit");
     assert_eq!(app.json(&["show", "next"])["claimable"], true);
