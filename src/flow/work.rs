@@ -3,6 +3,7 @@
 use super::Session;
 use crate::base::{Error, Heads, Oid, Result, text};
 use crate::git::Repo;
+use crate::local::{Binding, Progress};
 use crate::plan::{Id, TaskIx};
 use crate::record::Branch;
 use crate::rules::Snapshot;
@@ -39,6 +40,7 @@ impl Work<'_> {
                 Error::conflict("a branch was rewritten while it was being fetched").hint("run the command again")
             );
         }
+        self.complete_history(others)?;
         self.heads.get(&self.target).ok_or_else(|| {
             Error::invalid(format!(
                 "there is no branch {} in {}",
@@ -47,6 +49,33 @@ impl Work<'_> {
             ))
             .hint("push it, or name the default branch with `git config delivery.branch NAME`")
         })
+    }
+
+    /// A merge needs the commit at which two branches parted, and the trees since, which a thin clone may lack.
+    fn complete_history(&self, others: &[&str]) -> Result<()> {
+        let (repo, Some((remote, target))) =
+            (self.repo(), self.origin().remote.as_ref().zip(self.heads.get(&self.target)))
+        else {
+            return Ok(());
+        };
+        let tips = || others.iter().filter_map(|other| self.heads.get(other)).filter(|tip| *tip != target);
+        if repo.common_dir().join("shallow").exists() && tips().any(|tip| repo.merge_base(tip, target).is_none()) {
+            let branches =
+                others.iter().copied().chain([self.target.as_str()]).filter(|branch| self.heads.get(branch).is_some());
+            remote.unshallow(repo, &branches.map(|branch| format!("refs/heads/{branch}")).collect::<Vec<_>>())?;
+        }
+        if repo
+            .config(&format!("remote.{}.partialCloneFilter", remote.name))
+            .is_some_and(|filter| filter.contains("tree:"))
+        {
+            // Git fetches the trees that it is asked to compare; gix does not.
+            for tip in tips() {
+                repo.git()
+                    .args(["log", "--format=", "--raw", "--no-renames", "-m", &format!("{target}..{tip}")])
+                    .run()?;
+            }
+        }
+        Ok(())
     }
 
     /// The task's branch. A handoff is anybody's text, so it may not name a branch that has another job.
@@ -148,6 +177,17 @@ impl Session {
             Err(_) => self.settings().plan.clone(),
         };
         let (work, branch) = (self.work_at(snapshot, repo)?, snapshot.work_branch(task));
+        let epoch = snapshot.record_of(task).map(|record| record.epoch);
+        for (path, _) in Binding::all(work.repo())?
+            .iter()
+            .filter(|(_, binding)| binding.id == *snapshot.id(task) && Some(binding.epoch) == epoch)
+        {
+            let worktree = Repo::open(path)?;
+            let changes = if Progress::read(&worktree)?.checked_out { worktree.changes()? } else { Vec::new() };
+            if !changes.is_empty() {
+                return Ok(Some(format!("{} has uncommitted changes: {}", path.display(), text::list(changes))));
+            }
+        }
         let tips = [work.heads.get(&branch), work.repo().ref_target(&format!("refs/heads/{branch}"))];
         for tip in tips.into_iter().flatten() {
             let target = work.fetch(&[&branch])?;

@@ -3,7 +3,7 @@
 use gix::bstr::ByteSlice;
 
 use super::{Git, RefUpdate, Remote, Repo};
-use crate::base::{Error, Heads, Oid, Result};
+use crate::base::{Error, Heads, Oid, Result, text};
 use crate::process::child::Finished;
 
 /// Set while we push code that our own rules have passed, so that our `pre-push` shim does not judge it again.
@@ -77,6 +77,11 @@ impl Remote {
         self.run_fetch(git, &missing.iter().map(Oid::to_string).collect::<Vec<_>>())
     }
 
+    /// Fetches the whole history of `wanted` into a shallow clone.
+    pub fn unshallow(&self, repo: &Repo, wanted: &[String]) -> Result<()> {
+        self.run_fetch(repo.git().args(["fetch", "--unshallow"]), wanted)
+    }
+
     fn run_fetch(&self, git: Git, wanted: &[String]) -> Result<()> {
         const ONLY_OBJECTS: [&str; 7] = [
             "--no-tags",
@@ -129,7 +134,16 @@ impl Remote {
             .args(["--", if by_name { &self.name } else { BARE_REMOTE }])
             .args(updates.iter().map(|update| format!("{}:refs/heads/{}", hex(update.new), update.branch)))
             .finish()?;
-        Ok(read_push(&finished, updates.len(), payload))
+        if payload == Payload::Code && is_hooks_refusal(&finished) {
+            let said = text::fold(&text::redact(&String::from_utf8_lossy(&finished.stdout)));
+            return Err(Error::refused(format!(
+                "your pre-push hook refused the push: {} {}",
+                text::truncate(&said, 2000),
+                Git::complaint(&finished)
+            ))
+            .hint("put right what it found, then run the command again"));
+        }
+        Ok(read_push(&finished, updates.len()))
     }
 }
 
@@ -142,7 +156,7 @@ pub(super) fn parse_refs<'a>(listing: &'a [u8], prefix: &'a str) -> impl Iterato
 }
 
 /// Decides on porcelain's fixed summaries only. The reasons after them differ between versions and hosts.
-fn read_push(finished: &Finished, refs: usize, payload: Payload) -> Sent {
+fn read_push(finished: &Finished, refs: usize) -> Sent {
     if finished.succeeded() {
         return Sent::Landed;
     }
@@ -153,10 +167,7 @@ fn read_push(finished: &Finished, refs: usize, payload: Payload) -> Sent {
     let mut rejections: Vec<&str> = summaries
         .filter(|summary| summary.starts_with("[rejected]") || summary.starts_with("[remote rejected]"))
         .collect();
-    // When a hook fails, git exits 1 with no line for any ref; a lost connection is 128.
-    let hook_refused =
-        payload == Payload::Code && stdout.is_empty() && finished.code() == Some(1) && !complaint.contains("fatal: ");
-    if rejections.len() == refs || hook_refused {
+    if rejections.len() == refs {
         rejections.dedup();
         Sent::Rejected(format!("{} {complaint}", rejections.join(" ")).trim().to_owned())
     } else if complaint.contains("does not support --atomic") {
@@ -164,4 +175,10 @@ fn read_push(finished: &Finished, refs: usize, payload: Payload) -> Sent {
     } else {
         Sent::Unclear(complaint)
     }
+}
+
+/// When a hook fails, git exits 1 before it reports on any ref. A lost connection is always "fatal".
+fn is_hooks_refusal(finished: &Finished) -> bool {
+    let has_report = finished.stdout.lines().any(|line| line == b"Done" || line.contains_str(":refs/heads/"));
+    finished.code() == Some(1) && !has_report && !finished.stderr.contains_str("fatal: ")
 }

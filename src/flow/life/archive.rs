@@ -1,6 +1,6 @@
 //! Saving work under a ref before its worktree or branch goes.
 
-use crate::base::{Error, Oid, Result};
+use crate::base::{Context, Error, Oid, Result};
 use crate::git::Repo;
 use crate::plan::Key;
 use crate::process::files;
@@ -9,6 +9,34 @@ use crate::process::files;
 pub fn keep(repo: &Repo, key: &Key, commit: Oid) -> Result<String> {
     let name = format!("refs/delivery-archive/{key}/{}", commit.short());
     repo.git_as_committer().args(["update-ref", &name, &commit.to_string()]).run().map(|()| name)
+}
+
+/// What `git status` does not show of a worktree, though removing the folder would lose it.
+pub struct Unseen {
+    /// Repositories inside it, of which its commits hold only an ID.
+    pub repositories: Vec<String>,
+    /// Edited files that git was told to take as unchanged.
+    pub edits: Vec<String>,
+}
+
+impl Unseen {
+    pub fn in_index_of(worktree: &Repo) -> Result<Self> {
+        use gix::index::entry::Flags;
+        let (workdir, index) =
+            (worktree.require_workdir()?, worktree.gix().index_or_empty().context(|| "read the index")?);
+        let mut unseen = Self { repositories: Vec::new(), edits: Vec::new() };
+        let is_hidden = |entry: &gix::index::Entry| entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
+        for entry in index.entries().iter().filter(|entry| entry.mode.is_submodule() || is_hidden(entry)) {
+            let name = entry.path(&index).to_string();
+            let path = workdir.join(&name);
+            if entry.mode.is_submodule() {
+                unseen.repositories.extend(path.join(".git").exists().then_some(name));
+            } else if std::fs::read(path).is_ok_and(|file| worktree.blob(Oid(entry.id)).ok() != Some(file)) {
+                unseen.edits.push(name);
+            }
+        }
+        Ok(unseen)
+    }
 }
 
 /// A commit of the worktree's files, untracked ones included. Its parents are `HEAD`, then `also`, then the index.

@@ -111,6 +111,7 @@ impl Session {
             merged.status = Some(status);
         }
         self.delete_branch(snapshot, work, &branch, head, &mut transaction)?;
+        super::preflight::follow_fork(snapshot, work, work.fetch(&[])?, &mut transaction)?;
         Ok((transaction, merged))
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::commands::{self, Runner, Watcher};
 use super::landing::Settled;
 use super::outcome::{differs, same_code};
-use super::{preflight, worktree};
+use super::{foreign, preflight, worktree};
 use crate::base::{Error, Oid, Result, fingerprint, text};
 use crate::flow::Session;
 use crate::flow::forge::merge::{Outcome, Turn};
@@ -208,6 +208,10 @@ impl Session {
                 || decided.as_ref().is_some_and(|merge| merge.pull_request.is_some())
         };
         if let Some((record, head)) = record.clone().zip(head.filter(is_on_target)) {
+            if decided.is_none() {
+                let newer = work.heads.get(&branch).filter(|tip| !repo.contains(onto, *tip));
+                merge::check_unopposed(snapshot, task, newer.or(Some(head)))?;
+            }
             let merge = Merge {
                 head,
                 target: work.target.clone(),
@@ -261,6 +265,7 @@ impl Session {
             .branches
             .push(BranchWrite { commit: ledger, ..BranchWrite::moving(&work.target, Some(onto), Some(commit)) });
         transaction.branches.extend(deletion(&work, &branch, head)?);
+        preflight::follow_fork(snapshot, &work, commit, &mut transaction)?;
         let merged = Merged {
             id: snapshot.id(task).clone(),
             head,
@@ -288,6 +293,14 @@ impl Session {
         };
         if let Err(error) = self.check_hygiene(snapshot, work, head) {
             return refused(error);
+        }
+        if let Some((run, _)) = foreign::other_runs_work(snapshot, work, head)? {
+            let detail = "Release the task and start it again, which rebuilds the branch on its target.";
+            return fault(
+                Cause::Check,
+                format!("it contains work of the run {run}, which is not promoted"),
+                detail.to_owned(),
+            );
         }
         let merged = repo.merge_trees(onto, head)?;
         if !merged.conflicts.is_empty() {

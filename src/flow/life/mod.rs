@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod commands;
+mod foreign;
 mod landing;
 pub mod log;
 pub mod merge;

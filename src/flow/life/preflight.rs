@@ -6,9 +6,10 @@ use crate::base::{Error, Oid, Result};
 use crate::flow::Session;
 use crate::flow::work::Work;
 use crate::git::Repo;
-use crate::journal::run::RunState;
+use crate::journal::run::{Run, RunState};
 use crate::record::Branch;
-use crate::rules::Snapshot;
+use crate::rules::life::run;
+use crate::rules::{Snapshot, Transaction};
 use crate::store::View;
 
 #[derive(Debug, Serialize)]
@@ -73,6 +74,28 @@ pub fn check_run(snapshot: &Snapshot, work: &Work<'_>) -> Result<()> {
         .run
         .as_ref()
         .map_or(Ok(()), |run| check(work, &base_name(work, &run.base)?, Some(run.fork_point)).map(drop))
+}
+
+/// A task's branch may have merged the default branch. Landing it moves the run's fork point, which is then recorded.
+pub(super) fn follow_fork(
+    snapshot: &Snapshot,
+    work: &Work<'_>,
+    new_base: Oid,
+    transaction: &mut Transaction,
+) -> Result<()> {
+    let Some((run, default)) =
+        snapshot.run.as_ref().zip(work.heads.get(&work.default)).filter(|(run, default)| run.fork_point != *default)
+    else {
+        return Ok(());
+    };
+    work.fetch(&[&work.default])?;
+    if let Some(fork_point) =
+        work.repo().merge_base(new_base, default).filter(|fork| work.repo().contains(*fork, run.fork_point))
+    {
+        let subject = format!("the run {} now has the default branch up to {}", run.name, fork_point.short());
+        transaction.join(run::change(snapshot, &Run { fork_point, ..run.clone() }, subject)?);
+    }
+    Ok(())
 }
 
 /// The point at which `base` forks from the default branch.

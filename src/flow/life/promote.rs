@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::commands::{Runner, Watcher};
 use super::outcome::same_code;
 use super::run::require;
-use crate::base::{Error, Kind, Oid, Result};
+use crate::base::{Error, Kind, Oid, Result, text};
 use crate::flow::Session;
 use crate::flow::work::Work;
 use crate::git::Repo;
@@ -112,6 +112,16 @@ impl Session {
             && !verified.iter().any(|verified| same_code(repo, *verified, tree).unwrap_or(false))
         {
             return Ok((Transaction::default(), Step::Verify { repo: repo.primary().to_owned(), commit }));
+        }
+        let held = snapshot
+            .records
+            .iter()
+            .filter_map(|observed| observed.summary())
+            .filter(|summary| summary.state.is_held() && summary.run.as_ref() == Some(&run.name));
+        if let Some(held) = Some(text::list(held.map(|summary| &summary.id))).filter(|held| !held.is_empty()) {
+            self.store.warn(format!(
+                "work on {held} is unfinished; release each and start it again, since this run takes no more merges"
+            ));
         }
         let promoted = Promoted { run: run.name.clone(), base: run.base.clone(), target: work.default.clone(), commit };
         let mut transaction = run::promoted(snapshot, run, by)?;

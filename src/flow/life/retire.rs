@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::archive::Unseen;
 use super::merge::Merged;
 use super::{archive, worktree};
 use crate::base::{Context, Error, Oid, Result, Timestamp, text};
@@ -89,7 +90,16 @@ impl Session {
             let worktree = Repo::open(&path)?;
             let _in_use = self.take_for_removal(&worktree, &path)?;
             let head = worktree.ref_target("HEAD");
-            let changes = if Progress::read(&worktree)?.checked_out { worktree.changes()? } else { Vec::new() };
+            let Unseen { repositories, edits: mut changes } = Unseen::in_index_of(&worktree)?;
+            if !repositories.is_empty() {
+                return Err(Error::refused(format!(
+                    "{id} is not retired: {} has a repository of its own at {}",
+                    path.display(),
+                    text::list(repositories)
+                ))
+                .hint("move that out of the worktree first"));
+            }
+            changes.extend(if Progress::read(&worktree)?.checked_out { worktree.changes()? } else { Vec::new() });
             let at_risk = match changes.is_empty() {
                 false => {
                     Some(format!("{} has uncommitted or untracked files: {}", path.display(), text::list(changes)))

@@ -2,7 +2,7 @@
 
 use super::review::{self, Judgement};
 use crate::base::{Error, Oid, Result, text};
-use crate::journal::fix::Fixes;
+use crate::journal::fix::{Cause, FixState, Fixes};
 use crate::journal::review::{Basis, Review, Verdict};
 use crate::journal::run::RunState;
 use crate::plan::ledger::{self, Status};
@@ -83,6 +83,28 @@ pub fn gate(snapshot: &Snapshot, task: TaskIx, merger: &Merger, tip: Option<Oid>
         None if !plan.may_start(task) => return Err(snapshot.explain(task, Obstacle::WaitsToStart)),
         _ => {}
     }
+    let recorded = check_unopposed(snapshot, task, tip)?;
+    if let Some(pull) = snapshot.pull_of(task)? {
+        crate::rules::forge::check_order(&pull, head, Verdict::Approved)?;
+    }
+    let latest = match &merger.approval {
+        Some(judgement) => Some(review::judge(snapshot, task, &record, judgement)?),
+        None => None,
+    };
+    let verdict = latest.iter().chain(&recorded).find(|review| review.head == head && !review.void);
+    let approval = match (snapshot.approval(&record, head, verdict), verdict) {
+        (Some(_), Some(review)) => review::describe(review),
+        (Some(_), None) => format!("{} approves {id} at {} as a self-review", record.claimant, head.short()),
+        (None, _) => return Err(not_approved(id, head, recorded.as_ref())),
+    };
+    Ok(Cleared { record, head, approval })
+}
+
+/// Refuses a submitted head that anything on record speaks against, and returns the task's latest verdict.
+/// A conflict or a failed check is not among those: the merge tries them again.
+pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> Result<Option<Review>> {
+    let (id, standing, (record, head)) =
+        (snapshot.id(task), snapshot.standing(task)?, review::under_review(snapshot, task)?);
     if let Some(blocker) =
         record.handoff.blocker.as_deref().or((record.state == State::Blocked).then_some("no reason is given"))
     {
@@ -94,24 +116,22 @@ pub fn gate(snapshot: &Snapshot, task: TaskIx, merger: &Merger, tip: Option<Oid>
         return Err(Error::refused(format!("{id} submitted {}, but its branch {now}", head.short()))
             .hint("its holder runs `git delivery submit` again, and that head is reviewed"));
     }
-    if let Some(pull) = snapshot.pull_of(task)? {
-        crate::rules::forge::check_order(&pull, head, Verdict::Approved)?;
+    if standing
+        .review
+        .as_ref()
+        .is_some_and(|review| review.head == head && !review.void && review.verdict == Verdict::Changes)
+    {
+        return Err(not_approved(id, head, standing.review.as_ref()));
     }
-    let latest = match &merger.approval {
-        Some(judgement) => Some(review::judge(snapshot, task, &record, judgement)?),
-        None => None,
-    };
-    // A request for changes that somebody has recorded is not overridden by an approval that was only brought along.
-    let recorded = snapshot.standing(task)?.review;
-    let on_head = |review: &&Review| review.head == head && !review.void;
-    let objection = recorded.iter().filter(on_head).find(|review| review.verdict == Verdict::Changes);
-    let verdict = objection.or_else(|| latest.iter().chain(&recorded).find(on_head));
-    let approval = match (snapshot.approval(&record, head, verdict), verdict) {
-        (Some(_), Some(review)) => review::describe(review),
-        (Some(_), None) => format!("{} approves {id} at {} as a self-review", record.claimant, head.short()),
-        (None, _) => return Err(not_approved(id, head, recorded.as_ref())),
-    };
-    Ok(Cleared { record, head, approval })
+    if let Some(fix) = standing.fixes.iter().find(|fix| fix.cause == Cause::Manual || fix.state == FixState::Blocked) {
+        return Err(Error::refused(format!(
+            "{id} has an open fix from {}: {}",
+            fix.by,
+            text::truncate(&fix.reason, 400)
+        ))
+        .hint(format!("submit a head that deals with it, or run `git delivery fix mark {id} ignored`")));
+    }
+    Ok(standing.review)
 }
 
 fn not_approved(id: &Id, head: Oid, review: Option<&Review>) -> Error {

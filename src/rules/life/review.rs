@@ -98,12 +98,20 @@ pub(super) fn describe(review: &Review) -> String {
 /// Records a verdict. Findings enter the fix queue, and the last allowed round parks the task.
 pub fn review(snapshot: &Snapshot, task: TaskIx, judgement: &Judgement) -> Result<(Transaction, Review)> {
     let (id, journal) = (snapshot.id(task), snapshot.journal()?);
-    let (record, _) = under_review(snapshot, task)?;
+    let (record, submitted) = under_review(snapshot, task)?;
     let (review, key) = (judge(snapshot, task, &record, judgement)?, id.key());
+    let mut transaction = Transaction::default();
+    // A late verdict on another commit goes into the log, and the one on the submitted head stands.
+    if review.head != submitted
+        && journal.get::<Review>(key.as_str())?.is_some_and(|given| given.head == submitted && !given.void)
+    {
+        transaction.event(journal, Some(id), describe(&review));
+        return Ok((transaction, review));
+    }
     let before = journal.get::<Fixes>(key.as_str())?.unwrap_or_else(|| Fixes::none(id));
     let mut fixes = before.clone();
     if review.verdict == Verdict::Approved {
-        fixes.settle(|fix| fix.cause == Cause::Review && fix.head == Some(review.head));
+        fixes.settle(|fix| fix.cause == Cause::Review && (review.head == submitted || fix.head == Some(review.head)));
     } else {
         for finding in &review.findings {
             fixes.queue(Fix::new(
@@ -115,7 +123,6 @@ pub fn review(snapshot: &Snapshot, task: TaskIx, judgement: &Judgement) -> Resul
             ));
         }
     }
-    let mut transaction = Transaction::default();
     let event = transaction.event(journal, Some(id), describe(&review)).put(key.as_str(), &review);
     if fixes != before {
         event.put(key.as_str(), &fixes);

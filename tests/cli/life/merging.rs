@@ -246,3 +246,30 @@ fn the_embedded_store_refuses_to_move_a_checkout_over_the_users_files() {
         ("work\n".to_owned(), " M README.md".to_owned())
     );
 }
+
+#[test]
+fn shallow_and_partial_clones_can_merge() {
+    for thin in ["--depth=1", "--filter=tree:0", "--filter=blob:none"] {
+        let world = World::new();
+        let app = plain(&world, Transport::Daemon, &["A"]);
+        world.store().git(&["config", "uploadpack.allowFilter", "true"]);
+        world.store().git(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
+        approved(&app, "A");
+        (0..2).for_each(|n| app.write("other.txt", n.to_string()).publish("Move on"));
+        let clone = world.folder("thin");
+        clone.git(&["clone", "-q", thin, &app.remote_url().unwrap(), "."]);
+        clone.json(&["merge", "A"]);
+        assert_eq!(merges(&world.store(), "main", "A"), 1, "{thin}");
+    }
+}
+
+#[test]
+fn a_refusal_by_the_users_own_hook_is_exit_2() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.script(".git/hooks/pre-push", "echo lint failed; echo >> $HOME/runs; exit 1");
+    let worktree = start(&app, &["A", "--worker", "alice"]);
+    worktree.write("a.txt", "1").commit("Work");
+    worktree.run(&["submit"]).code(2).says("lint failed");
+    assert_eq!(world.folder("home").read("runs"), "\n");
+}

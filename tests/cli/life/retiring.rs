@@ -73,3 +73,30 @@ fn a_repository_inside_the_worktree_is_never_archived_away() {
     app.run(&["retire", "A", "--archive"]).code(2).says("vendor/lib");
     assert!(inner.exists("file"));
 }
+
+#[test]
+fn a_committed_inner_repository_and_an_edit_that_git_was_told_to_overlook_survive_a_merge() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
+    let outer = start(&app, &["A", "--worker", "alice"]);
+    let inner = outer.write("lib/file", "1").cd("lib");
+    inner.git(&["init", "-q"]);
+    inner.commit("Inner work");
+    outer.commit("Link it");
+    outer.json(&["submit"]);
+    approve(&app, "A");
+    app.run(&["merge", "A"]).code(0).says("a repository of its own at lib");
+
+    let overlooked = approved(&app, "B");
+    overlooked.git(&["update-index", "--assume-unchanged", "README.md"]);
+    overlooked.write("README.md", "edited");
+    app.run(&["merge", "B"]).code(0).says("README.md");
+    assert!(inner.exists("file") && overlooked.exists("README.md"));
+}
+
+#[test]
+fn close_refuses_while_the_tasks_worktree_has_uncommitted_work() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    start(&app, &["A", "--worker", "alice"]).write("draft.txt", "1").run(&["close"]).code(2).says("draft.txt");
+}

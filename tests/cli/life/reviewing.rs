@@ -77,3 +77,34 @@ fn three_failed_rounds_park_a_task_across_epochs_until_a_person_reopens_it() {
     start(&app, &["A", "--worker", "bob"]).json(&["submit"]);
     assert_eq!(app.json(&["review", "A", "--changes", "--finding", "one more"])["failedRounds"], 1);
 }
+
+#[test]
+fn a_late_verdict_on_an_older_head_changes_nothing_and_a_persons_fix_stops_the_merge() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let worktree = submitted(&app, "A");
+    let old = worktree.rev("HEAD").unwrap();
+    worktree.write("A.txt", "more").commit("More");
+    worktree.json(&["submit"]);
+    app.json(&["review", "A", "--changes", "--finding", "unsafe"]);
+    app.json(&["review", "A", "--approve", "--head", &old]);
+    worktree.json(&["update", "--reviewed", "HEAD"]);
+    app.run(&["merge", "A"]).code(2).says("unsafe");
+
+    approve(&app, "A");
+    app.json(&["review", "A", "--changes", "--finding", "late", "--head", &old]);
+    app.json(&["fix", "add", "A", "--reason", "it drops the table", "--lane", "needs-human"]);
+    app.run(&["merge", "A"]).code(2).says("drops the table");
+    app.json(&["fix", "mark", "A", "ignored"]);
+    assert_eq!(app.json(&["merge", "--queue"])["merged"][0]["id"], "A");
+}
+
+#[test]
+fn a_rejected_head_is_not_completed_because_another_task_carried_it_in() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    submitted(&app, "A");
+    app.json(&["review", "A", "--changes", "--finding", "unsafe"]);
+    app.git(&["merge", "-q", "task/a"]);
+    app.run(&["merge", "A"]).code(2).says("unsafe");
+}

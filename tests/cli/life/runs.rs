@@ -132,3 +132,36 @@ fn run_status_flags_a_record_that_git_contradicts() {
     app.git(&["push", "-qf", "origin", "main:integration/spring"]);
     app.run(&["run", "status"]).code(0).says("the record says merged, but integration/spring lacks");
 }
+
+#[test]
+fn a_branch_from_an_aborted_run_brings_only_its_own_commits_to_its_next_target() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    submitted(&in_run(&app), "B").json(&["release", "--note", "later"]);
+    app.json(&["run", "abort", "spring"]);
+    let again = start(&app, &["B", "--worker", "bob"]);
+    assert!(again.exists("B.txt") && !again.exists("A.txt"));
+
+    again.git(&["merge", "-q", "--no-edit", &world.store().rev("integration/spring").unwrap()]);
+    again.json(&["submit"]);
+    approve(&app, "B");
+    app.run(&["merge", "B"]).code(2).says("work of the run spring");
+}
+
+#[test]
+fn a_task_that_merged_the_default_branch_moves_the_fork_point_with_it() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    app.json(&["run", "start", "spring"]);
+    let worktree = start(&in_run(&app), &["A", "--worker", "alice"]);
+    app.write("new", "").publish("Move on");
+    worktree.write("A.txt", "work").commit("Work");
+    worktree.git(&["merge", "-q", "--no-edit", "origin/main"]);
+    worktree.json(&["submit"]);
+    approve(&app, "A");
+    app.json(&["merge", "A"]);
+    assert!(start(&in_run(&app), &["B"]).exists("new"));
+}

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Oid, Result, text};
 use crate::flow::Session;
-use crate::flow::life::{archive, preflight, worktree};
+use crate::flow::life::{archive, foreign, preflight, worktree};
 use crate::flow::work::Work;
 use crate::git::Repo;
 use crate::journal::fix::{Cause, Fix};
 use crate::local::{Binding, Progress};
-use crate::plan::TaskIx;
+use crate::plan::{Id, TaskIx};
 use crate::record::Worker;
 use crate::rules::life::review;
 use crate::rules::{Snapshot, Transaction};
@@ -25,6 +25,8 @@ pub(super) struct Source {
     pub must_sync: bool,
     tip: Oid,
     remote: Option<Oid>,
+    /// The tip that `tip` stands in for, because it was built on the base of this other run.
+    rebuilt: Option<(Id, Oid)>,
     conflicts: Vec<String>,
 }
 
@@ -53,7 +55,14 @@ impl Source {
             (Some(remote), Some(local)) if repo.contains(local, remote) => Some(local),
             (remote, local) => remote.or(local),
         };
-        let with_work = newest.filter(|tip| !repo.contains(target_tip, *tip));
+        let mut with_work = newest.filter(|tip| !repo.contains(target_tip, *tip));
+        let mut rebuilt = None;
+        if let Some(old) = with_work
+            && let Some((run, base)) = foreign::other_runs_work(snapshot, work, old)?
+        {
+            with_work = Some(foreign::replay(repo, old, base, target_tip)?).filter(|new| *new != target_tip);
+            rebuilt = Some((run.clone(), old));
+        }
         let behind = with_work.map_or(Ok(0), |tip| work.ahead(target_tip, tip))?;
         let (tip, must_sync) =
             (with_work.unwrap_or(target_tip), !may_be_stale && behind > snapshot.policy.stale_after_commits.0);
@@ -66,6 +75,7 @@ impl Source {
             must_sync,
             tip,
             remote,
+            rebuilt,
             conflicts,
         })
     }
@@ -108,10 +118,19 @@ impl Source {
                 }
             }
         }
+        if let Some((run, old)) = &self.rebuilt {
+            let kept = archive::keep(repo, &binding.id.key(), *old)?;
+            session.store.warn(format!("{branch} was made from the base of the run {run}; those of its own commits that apply were made again on {}, and all of it is kept as {kept}", self.target));
+        }
         // Read again, now that no earlier owner can move it.
         let tip = match repo.ref_target(&format!("refs/heads/{branch}")) {
-            Some(local) if repo.contains(self.tip, local) => self.tip,
-            Some(local) if !self.has_work || repo.contains(local, self.tip) => local,
+            Some(local)
+                if repo.contains(self.tip, local)
+                    || self.rebuilt.as_ref().is_some_and(|(_, old)| repo.contains(*old, local)) =>
+            {
+                self.tip
+            }
+            Some(local) if self.rebuilt.is_none() && (!self.has_work || repo.contains(local, self.tip)) => local,
             Some(local) => {
                 let kept = archive::keep(repo, &binding.id.key(), local)?;
                 session.store.warn(format!("this clone's {branch} had parted from the remote's, which the work continues; its commits are kept as {kept}"));
