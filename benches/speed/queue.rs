@@ -32,7 +32,7 @@ pub fn run(bench: &mut Bench) {
     println!("| Workers | Time | Pushes a claim | Target |\n|---|--:|--:|--:|");
     crowd("A clone each", WORKERS, false);
     crowd("One clone for all", 1, false);
-    crowd("A clone each, closing every task", WORKERS, true);
+    crowd("A clone and one name each", WORKERS, true);
 }
 
 fn commands(bench: &mut Bench, Fixture { app, .. }: &Fixture, pass: &str) {
@@ -91,8 +91,8 @@ fn add_history(fixture: &Fixture, first_open: usize) {
     fixture.app.run_with_input(&["groom"], &json!(decisions).to_string()).code(0);
 }
 
-/// Unless it `closes` each task, a worker takes a new name for each, so that it has no own work to resume.
-fn crowd(name: &str, clones: usize, closes: bool) {
+/// A worker must have no own work to resume, so it takes a new name for each task, or `blocks` each.
+fn crowd(name: &str, clones: usize, blocks: bool) {
     let (world, ids) = (World::new(), (0..TASKS).map(fixture::id).collect::<Vec<_>>());
     let app = world.project(Transport::Daemon, &support::graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
     let clones: Vec<Dir> = (0..clones).map(|n| world.peer(&app, &format!("clone-{n}"))).collect();
@@ -100,11 +100,11 @@ fn crowd(name: &str, clones: usize, closes: bool) {
     let work = |at: usize| {
         let (clone, mut taken) = (&clones[at % clones.len()], Vec::new());
         loop {
-            let worker = clone.worker(&format!("w{at}-{}", if closes { 0 } else { taken.len() }));
+            let worker = clone.worker(&format!("w{at}-{}", if blocks { 0 } else { taken.len() }));
             let next = worker.with_env("GIT_TRACE", trace.to_str().unwrap()).json(&["next", "--claim"]);
             let Some(task) = next["task"].as_str() else { return taken };
-            if closes {
-                worker.run(&["close", task, "--epoch", "1"]).code(0);
+            if blocks {
+                worker.run(&["update", task, "--epoch", "1", "--state", "blocked", "--blocker", "paused"]).code(0);
             }
             taken.push(task.to_owned());
         }

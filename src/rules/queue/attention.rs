@@ -82,7 +82,8 @@ impl Queue<'_, '_> {
     }
 
     pub fn describe(&self, kind: Concern, task: TaskIx) -> Attention {
-        let (id, record) = (self.snapshot.id(task), self.snapshot.record_of(task));
+        let (id, record) =
+            (self.snapshot.id(task), (kind != Concern::Expired).then(|| self.snapshot.record_of(task)).flatten());
         let handoff = record.as_ref().map(|record| &record.handoff);
         let holder = self.snapshot.claim_of(task).and_then(Observed::summary);
         let holder = holder.map(|summary| self.snapshot.describe_holder(summary)).unwrap_or_default();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::startable::Queue;
 use super::{Action, Concerns, Next, Wanted};
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result};
 use crate::journal::fix::is_for_people;
 use crate::journal::queue::DisabledLane;
 use crate::plan::{Id, TaskIx};
@@ -84,10 +84,10 @@ fn find_work(queue: &Queue<'_, '_>) -> Result<(Action, Option<TaskIx>, String)> 
             return Ok((Action::ResumeActiveWork, Some(task), reason));
         }
     }
-    match &queue.startable()?[..] {
-        [] => Ok((Action::Clear, None, queue.clear()?.reason)),
-        all => Ok((Action::ReadyIssue, Some(all[0].task), format!("{} can be taken", text::count(all.len(), "task")))),
-    }
+    Ok(match queue.startable(1)?.first() {
+        Some(best) => (Action::ReadyIssue, Some(best.task), format!("{} can be taken", snapshot.id(best.task))),
+        None => (Action::Clear, None, queue.clear()?.reason),
+    })
 }
 
 #[derive(Clone, Debug)]

@@ -76,7 +76,7 @@ impl Turn<'_> {
                 return Ok(Some(answer));
             }
         }
-        let openings = self.queue.startable()?;
+        let openings = self.queue.startable(if race.rivals == 0 { 1 } else { usize::MAX })?;
         if openings.is_empty() {
             return Ok(Some((Transaction::default(), self.queue.clear()?)));
         }

@@ -30,14 +30,15 @@ impl Race {
     /// would lose, and a listing costs the remote far less.
     pub(super) fn pick(self, graph: &Graph, openings: &[Opening<'_>]) -> Option<usize> {
         let rivals = self.rivals as usize;
-        if rivals > 0 && (self.random >> 32) as usize % (3 * rivals) >= openings.len() + 2 {
+        if rivals > 0 && (self.random >> 32) as usize % (4 * rivals) >= openings.len() + 3 {
             return None;
         }
         // Less urgent work is drawn only when the more urgent is too little to go round.
         let tier = |opening: &Opening<'_>| (Phase::of(opening), graph[opening.task].priority);
         let (enough, rest) = openings.split_at((4 * rivals).saturating_sub(3).clamp(1, openings.len()));
         let as_urgent = rest.iter().take_while(|opening| Some(tier(opening)) == enough.last().map(tier));
-        Some(spread(enough.len() + as_urgent.count(), self.rivals, self.random & u64::from(u32::MAX)))
+        // Only the winners of a race can be counted, and there may be many losers to each.
+        Some(spread(enough.len() + as_urgent.count(), 4 * self.rivals, self.random & u64::from(u32::MAX)))
     }
 }
 

@@ -1,6 +1,9 @@
 //! What may be taken with nobody's judgement.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::overlap::Scopes;
 use crate::base::{Error, Result};
@@ -40,7 +43,7 @@ impl Phase {
 /// What may be taken automatically: follow-ups, then released work, then new work, each best first, and last of all
 /// tasks that write where a live claim does. A lane with a cap gives only as many as it has room for.
 pub fn startable<'a>(snapshot: &'a Snapshot, wanted: &Wanted) -> Result<Vec<Opening<'a>>> {
-    Queue::new(snapshot, wanted)?.startable()
+    Queue::new(snapshot, wanted)?.startable(usize::MAX)
 }
 
 /// Why a task that has a record is not handed out.
@@ -63,10 +66,10 @@ pub(super) struct Queue<'a, 'w> {
     /// Every record of a task that the graph has.
     pub claims: Vec<(TaskIx, &'a Observed)>,
     /// Only those that are open.
-    pub fixes: HashMap<TaskIx, Vec<Fix>>,
+    pub fixes: BTreeMap<TaskIx, Vec<Fix>>,
     pub disabled: Vec<DisabledLane>,
     /// How many more live claims each capped lane may have.
-    room: HashMap<Key, usize>,
+    room: BTreeMap<Key, usize>,
 }
 
 impl<'a, 'w> Queue<'a, 'w> {
@@ -89,7 +92,7 @@ impl<'a, 'w> Queue<'a, 'w> {
             claims: claims.collect(),
             fixes: fixes.filter_map(|fixes| Some((plan.graph.find(&fixes.task.key())?, fixes.open))).collect(),
             disabled: journal.all()?,
-            room: HashMap::new(),
+            room: BTreeMap::new(),
         };
         for (name, &limit) in &snapshot.policy.wip_limits {
             let lane = snapshot.resolve_lane(name).map_err(|unknown| {
@@ -133,7 +136,8 @@ impl<'a, 'w> Queue<'a, 'w> {
 
     /// The task's oldest fix that a worker may be given, from the lane asked for if there is one.
     pub fn fix(&self, task: TaskIx) -> Option<&Fix> {
-        let servable = || self.fixes.get(&task).into_iter().flatten().filter(|fix| fix.is_servable());
+        let fixes = self.fixes.get(&task)?;
+        let servable = || fixes.iter().filter(|fix| fix.is_servable());
         let is_in_lane = |fix: &&Fix| Some(fix.lane.as_ref().unwrap_or(self.snapshot.lane(task))) == self.lane.as_ref();
         servable().find(is_in_lane).or_else(|| servable().next())
     }
@@ -207,7 +211,8 @@ impl<'a, 'w> Queue<'a, 'w> {
         }
     }
 
-    pub fn startable(&self) -> Result<Vec<Opening<'a>>> {
+    /// The first `limit` of [`startable`].
+    pub fn startable(&self, limit: usize) -> Result<Vec<Opening<'a>>> {
         self.check_may_begin()?;
         let graph = &self.plan.graph;
         let mut openings: Vec<Opening<'a>> = (graph.indexes().filter(|&task| self.covers(task)))
@@ -215,23 +220,22 @@ impl<'a, 'w> Queue<'a, 'w> {
             .filter(|opening| opening.availability != Availability::Expired && !self.is_submitted(opening.claim))
             .collect();
         self.plan.rank(&mut openings, |opening| opening.task);
+        openings.sort_by_key(Phase::of);
         let busy = Scopes::new(self.live().flat_map(|task| &graph[task].writes));
-        openings.sort_by_cached_key(|opening| {
-            (graph[opening.task].writes.iter().any(|write| busy.overlap(write)), Phase::of(opening))
-        });
-        if !self.room.is_empty() {
-            // Racers then collide on the same few tasks, rather than pass the cap together.
-            let mut room = self.room.clone();
-            openings.retain(|opening| {
-                let left = room.get_mut(&self.lane_of(opening.task).key());
-                left.is_none_or(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
-            });
-        }
-        Ok(openings)
+        let overlaps = |opening: &&Opening<'a>| graph[opening.task].writes.iter().any(|write| busy.overlap(write));
+        let in_order = openings.iter().filter(|opening| !overlaps(opening)).chain(openings.iter().filter(overlaps));
+        // Racers then collide on the same few tasks, rather than pass a cap together.
+        let mut room = self.room.clone();
+        let has_room = |opening: &&Opening<'a>| {
+            let left = room.get_mut(&self.lane_of(opening.task).key());
+            left.is_none_or(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
+        };
+        Ok(in_order.filter(has_room).take(limit).copied().collect())
     }
 }
 
 /// A cheap look at the record's text, which spares parsing thousands that have neither key.
 fn may_hinder(stored: &Stored) -> bool {
-    [r#""blocker":""#, r#""unpushed":""#].iter().any(|key| memchr::memmem::find(&stored.json, key.as_bytes()).is_some())
+    static KEYS: LazyLock<[Finder<'_>; 2]> = LazyLock::new(|| [r#""blocker":""#, r#""unpushed":""#].map(Finder::new));
+    KEYS.iter().any(|key| key.find(&stored.json).is_some())
 }
