@@ -34,7 +34,7 @@ fn holds_for(operations: usize) {
         let total: usize = tally.values().flatten().sum();
         if total >= operations {
             eprintln!(
-                "model: {total} operations in {} plans, {takeovers} takeovers, {merges} merges; not done and done: {tally:?}",
+                "model: {total} operations in {} plans, {takeovers} takeovers, {merges} merges",
                 seed + 1
             );
             break;

@@ -77,6 +77,11 @@ impl Store {
         self.commits[&tip].merges.iter().any(|(_, merged)| *merged == head)
     }
 
+    /// For two commits of one branch. IDs are given out in order.
+    pub fn is_older(one: Oid, other: Oid) -> bool {
+        one < other
+    }
+
     fn tips(&self) -> &Tips {
         self.states.last().unwrap()
     }

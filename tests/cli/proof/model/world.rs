@@ -277,6 +277,8 @@ fn settle(snapshot: &Snapshot, store: &mut Store, id: &str) -> Result<Transactio
     } else if tip == merge.onto {
         let merged = store.merge_commit(id, tip, merge.head);
         Ok(Transaction { branches: vec![BranchWrite::moving(MAIN, Some(tip), Some(merged))], ..Transaction::default() })
+    } else if Store::is_older(tip, merge.onto) {
+        Err(Error::conflict("a second listing will not agree"))
     } else {
         Ok(merge::cancel(snapshot, record, "the target has moved"))
     }
