@@ -22,6 +22,7 @@ const WORKERS: usize = 4;
 /// Few enough that workers meet on them all the time.
 const OPEN_TASKS: usize = 4;
 const STEPS_IN_A_ROUND: usize = 4;
+const COMMANDS_FOR_A_STORE: usize = 600;
 /// Each round has one of these, in turn, beside the faults that strike single commands.
 const ROUNDS: [Fault; 7] = [
     Fault::PackRefs,
@@ -184,11 +185,21 @@ fn site(server: Server, tasks: usize, small_disks: bool) -> (Site, Vec<String>) 
     (Site::new(server, &graph(&tasks.iter().map(String::as_str).collect::<Vec<_>>()), WORKERS, small_disks), tasks)
 }
 
-/// Runs `percent` of `SOAK_OPERATIONS` commands on `server`, and goes on until every fault has struck.
+/// Runs `percent` of `SOAK_OPERATIONS` commands on `server`, over as many stores at once as keep each one small.
 fn soak(server: Server, percent: usize) {
     let setting = |name: &str| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
     let operations = setting("SOAK_OPERATIONS").unwrap_or(0) as usize * percent / 100;
     let seed = setting("SOAK_SEED").unwrap_or_else(|| fastrand::u64(..1 << 32));
+    let stores = operations.div_ceil(COMMANDS_FOR_A_STORE).max(1);
+    std::thread::scope(|scope| {
+        for seed in (seed..).take(stores) {
+            scope.spawn(move || soak_one(server, operations.div_ceil(stores), seed));
+        }
+    });
+}
+
+/// Goes on past `operations` until every fault has struck.
+fn soak_one(server: Server, operations: usize, seed: u64) {
     let ((site, tasks), floor) = (site(server, operations / 10 + 100, true), Floor::default());
     let mut soak = Soak::new(&site, &floor, tasks, seed);
     let mut wanted = [soak.hazards(), ROUNDS.to_vec()].concat();
@@ -224,25 +235,25 @@ fn soak(server: Server, percent: usize) {
 #[test]
 #[ignore = "needs minutes, and a tmpfs"]
 fn the_embedded_store_keeps_its_promises_under_faults() {
-    soak(Server::Embedded, 44);
+    soak(Server::Embedded, 46);
 }
 
 #[test]
 #[ignore = "needs minutes, and a tmpfs"]
 fn git_daemon_keeps_its_promises_under_faults() {
-    soak(Server::Daemon, 40);
+    soak(Server::Daemon, 44);
 }
 
 #[test]
 #[ignore = "needs sshd"]
 fn sshd_keeps_its_promises_under_faults() {
-    soak(Server::Ssh, 8);
+    soak(Server::Ssh, 5);
 }
 
 #[test]
 #[ignore = "needs Gitea"]
 fn gitea_keeps_its_promises_under_faults() {
-    soak(Server::Gitea, 8);
+    soak(Server::Gitea, 5);
 }
 
 #[test]
