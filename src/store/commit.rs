@@ -84,7 +84,25 @@ impl Store {
     pub fn commit<T: Serialize + DeserializeOwned>(
         &self,
         write: Write<'_>,
+        rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
+    ) -> Result<Committed<T>> {
+        let mut landed = Vec::new();
+        let result = self.attempt(write, rule, &mut landed);
+        result.map_err(|error| {
+            if landed.is_empty() {
+                error
+            } else {
+                torn(landed, error.message.trim_end_matches("; nothing was written"))
+            }
+        })
+    }
+
+    /// `in_part` gets the branches that took a push which was reported as rejected.
+    fn attempt<T: Serialize + DeserializeOwned>(
+        &self,
+        write: Write<'_>,
         mut rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
+        in_part: &mut Vec<String>,
     ) -> Result<Committed<T>> {
         let origin = write.origin.unwrap_or(&self.origin);
         let dir = origin.state_dir().join("intents");
@@ -104,9 +122,10 @@ impl Store {
             let heads = elsewhere.as_ref().map_or(&snapshot.heads, |listing| &listing.heads);
 
             if let Some((saved, reason)) = rejected.take() {
-                let steps = &saved.intent.steps;
                 // A server that fails between the refs of one push reports them all as rejected.
-                if steps.iter().any(|step| step.is_fresh && heads.get(&step.update.branch) == step.update.new) {
+                let landed = saved.intent.fresh_on(origin.source(), heads);
+                if !landed.is_empty() {
+                    *in_part = landed;
                     orphans.push(saved);
                 } else if saved.discard().updates().iter().all(|update| heads.get(&update.branch) == update.old) {
                     refusals += 1;
@@ -222,7 +241,7 @@ fn adopt(
             Progress::Partial(rest) if matches!(deliver(origin, &saved.intent, rest.clone()), Ok(Delivery::Landed)) => {
                 return Ok(Some(saved));
             }
-            Progress::Pending => orphans.push(saved),
+            Progress::Pending | Progress::Partial(_) => orphans.push(saved),
             _ => drop(saved.discard()),
         }
     }
@@ -250,11 +269,7 @@ fn deliver(origin: &Origin, intent: &Intent, mut updates: Vec<RefUpdate>) -> Res
             Progress::Lost => return Ok(Delivery::Lost),
             Progress::Pending => {}
             Progress::Partial(rest) => updates = rest,
-            Progress::Torn(landed) => {
-                let error = Error::remote(format!("a push landed only on {}: {reason}", text::list(&landed)))
-                    .hint("run the same command again to finish it");
-                return Err(landed.into_iter().fold(error, Error::wrote));
-            }
+            Progress::Torn(landed) => return Err(torn(landed, &reason)),
         }
         doubt = Some(reason);
         backoff.wait();
@@ -288,6 +303,12 @@ fn place(origin: &Origin) -> String {
 fn refused_by(origin: &Origin, reason: &str) -> Error {
     Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin)))
         .hint("check hooks, branch protection and stale .lock files, then try `git delivery doctor`")
+}
+
+fn torn(landed: Vec<String>, reason: &str) -> Error {
+    let error = Error::remote(format!("a push landed only on {}: {reason}", text::list(&landed)))
+        .hint("run the same command again to finish it");
+    landed.into_iter().fold(error, Error::wrote)
 }
 
 fn in_doubt(origin: &Origin, intent: &Intent, reason: &str) -> Error {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::records::descends;
 use super::{Origin, Pin, Want};
 use crate::base::{Context, Heads, Oid, Result, Span, Timestamp, fingerprint};
-use crate::git::RefUpdate;
+use crate::git::{RefUpdate, Repo};
 use crate::process::{self, Lock, files};
 use crate::record::{Branch, Item, Record, Stored};
 use crate::rules::{Observed, Snapshot};
@@ -59,6 +59,16 @@ pub(super) enum Progress {
 impl Intent {
     pub fn updates(&self) -> Vec<RefUpdate> {
         self.steps.iter().map(|step| step.update.clone()).collect()
+    }
+
+    /// The branches that hold one of its own commits, as far as `repo` tells with no fetch.
+    pub fn fresh_on(&self, repo: &Repo, heads: &Heads) -> Vec<String> {
+        let holds = |RefUpdate { branch, old, new }: &RefUpdate| {
+            let since = |tip| repo.first_parents(tip).map(|commit| commit.id).take_while(|id| Some(*id) != *old);
+            heads.get(branch).is_some_and(|tip| since(tip).any(|id| Some(id) == *new))
+        };
+        let steps = self.steps.iter().filter(|step| step.is_fresh && holds(&step.update));
+        steps.map(|step| step.update.branch.clone()).collect()
     }
 
     /// Settles every ref: `--atomic` does not hold against a server that crashes.

@@ -195,7 +195,10 @@ impl Origin {
                 let is_pinned = |want: &Want| {
                     want.pin.and_then(|pin| self.pinned(pin)).is_some_and(|pinned| self.repo.contains(pinned, want.tip))
                 };
-                wants.retain(|want| !(self.repo.has(want.tip) && (is_record(want) || is_pinned(want))));
+                let is_whole = |want: &Want| super::records::is_whole(&self.repo, want.tip, want.known);
+                wants.retain(|want| {
+                    !(self.repo.has(want.tip) && (is_pinned(want) || is_record(want) && is_whole(want)))
+                });
             })?,
         };
         if wants.is_empty() {

@@ -38,6 +38,12 @@ pub(super) fn descends(repo: &Repo, tip: Oid, older: Oid) -> bool {
     tip == older || repo.first_parents(tip).any(|commit| commit.parents.contains(&older))
 }
 
+/// Whether `tip` has its file, and all its commits back to `known`. A fetch that was cut short can leave less.
+pub(super) fn is_whole(repo: &Repo, tip: Oid, known: Option<Oid>) -> bool {
+    let is_last = |parents: &[Oid]| parents.first().is_none_or(|parent| Some(*parent) == known);
+    parse_commit(repo, tip).is_ok() && repo.first_parents(tip).any(|commit| is_last(&commit.parents))
+}
+
 /// The records, if no branch has moved since this clone last looked. They are made ready while the remote answers.
 pub(super) fn as_last_seen(seen: &Seen, cache: &RecordCache) -> Vec<Observed> {
     let mut expected = Vec::with_capacity(seen.all().len());

@@ -2,6 +2,7 @@
 
 mod checker;
 mod doctor;
+mod half_done;
 mod messages;
 mod model;
 #[cfg(target_os = "linux")]
