@@ -117,7 +117,7 @@ impl World {
             let Ok(transaction) = rule(&snapshot, &mut self.store, &mut call) else { break };
             if let Some(task) = overtaken_merge(&snapshot, &transaction) {
                 let updates = settle(&snapshot, &mut self.store, task.as_str()).map(|step| self.store.build(step));
-                self.store.push(&updates.unwrap());
+                self.store.push(&updates.unwrap_or_default());
                 continue;
             }
             let records: Vec<Record> = transaction.records.iter().map(|write| write.record.clone()).collect();
