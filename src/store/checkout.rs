@@ -74,6 +74,12 @@ fn finish_noted(repo: &Repo) -> Result<()> {
     files::remove(&note_path(repo))
 }
 
+/// A file that already has the new content is in nobody's way, once the index knows it.
+fn accept<'a>(checkout: &Repo, paths: impl Iterator<Item = &'a String>) -> Result<()> {
+    let paths: String = paths.map(|path| format!("{path}\0")).collect();
+    checkout.git().args(["update-index", "--add", "-z", "--stdin"]).input(paths).run()
+}
+
 impl Carry {
     /// A two-way merge of the index and files, which keeps the user's changes to other paths.
     fn read_tree(&self, checkout: &Repo, dry_run: bool) -> Result<()> {
@@ -118,14 +124,8 @@ impl Carry {
             present.iter().copied().filter(is_new).filter(|path| !is_as_wanted(path)).collect();
         let mut result = self.read_tree(&checkout, true);
         if result.is_err() && in_the_way.is_empty() {
-            // A file that already has the new content is in nobody's way, once the index knows it.
-            let same: String = present.iter().copied().filter(is_as_wanted).map(|path| format!("{path}\0")).collect();
-            result = checkout
-                .git()
-                .args(["update-index", "--add", "-z", "--stdin"])
-                .input(same)
-                .run()
-                .and_then(|()| self.read_tree(&checkout, true));
+            let same = present.iter().copied().filter(is_as_wanted);
+            result = accept(&checkout, same).and_then(|()| self.read_tree(&checkout, true));
         }
         if result.is_err() {
             let dirty = checkout.changes()?;
@@ -146,13 +146,28 @@ impl Carry {
         .hint("commit or stash them there, then run the command again"))
     }
 
+    /// Goes on after an update that a kill or a full disk cut short. A file that is the start of its new content holds
+    /// nothing that the new commit lacks.
+    fn resume(&self, checkout: &Repo) -> Result<()> {
+        let mut whole = Vec::new();
+        for path in checkout.changed_paths(self.from, self.to)? {
+            let on_disk = files::read(&self.worktree.join(&path)).ok().flatten();
+            match on_disk.zip(checkout.file(self.to, &path).ok().flatten()) {
+                Some((on_disk, wanted)) if on_disk == wanted => whole.push(path),
+                Some((on_disk, wanted)) if wanted.starts_with(&on_disk) => files::remove(&self.worktree.join(path))?,
+                _ => {}
+            }
+        }
+        accept(checkout, whole.iter()).and_then(|()| self.read_tree(checkout, false))
+    }
+
     fn apply(&self) -> Result<()> {
         let checkout = Repo::open(&self.worktree).ok();
         let is_behind = |checkout: &Repo| {
             checkout.current_branch().as_ref() == Some(&self.branch) && checkout.ref_target("HEAD") == Some(self.to)
         };
         let Some(checkout) = checkout.filter(is_behind) else { return Ok(()) };
-        self.read_tree(&checkout, false).map_err(|error| {
+        self.read_tree(&checkout, false).or_else(|_| self.resume(&checkout)).map_err(|error| {
             Error::io(format!(
                 "{} has moved, and its checkout at {} could not follow: {}",
                 self.branch,

@@ -1,11 +1,11 @@
-//! A fetch or a push that fails half-way must not be taken for one that happened, or for one that did not.
+//! A fetch, push or checkout that fails half-way must not be taken for one that happened, or for one that did not.
 
 use std::time::Duration;
 
 use git_delivery::process::{Lock, files};
 use serde_json::json;
 
-use crate::life::plain;
+use crate::life::{approved, plain};
 use crate::support::{Outcome, Transport, World};
 
 #[test]
@@ -49,5 +49,22 @@ fn a_push_that_is_rejected_after_its_first_ref_says_so_and_is_finished_by_a_reru
         std::fs::remove_dir_all(&log.path).unwrap();
         let claimed = app.run(&claim).code(0).json();
         assert_eq!([&claimed[0]["record"]["epoch"], &claimed[1]["record"]["epoch"]], [1, 1]);
+    }
+}
+
+#[test]
+fn a_checkout_that_was_half_updated_is_finished_unless_the_user_has_written_there() {
+    for (content, is_ours) in [("work\n", true), ("wo", true), ("mine", false)] {
+        let world = World::new();
+        let app = plain(&world, Transport::Embedded, &["A"]);
+        approved(&app, "A");
+        let at = app.path.display();
+        let leave = format!("mkdir -p {at}/ledger/tasks; : >{at}/ledger/tasks/a.md; printf '{content}' >{at}/A.txt");
+        let once_main_has_moved = "grep -q refs/heads/main && [ $1 = committed ] || exit 0";
+        app.script(".git/hooks/reference-transaction", &format!("{once_main_has_moved}\n{leave}"));
+        app.json(&["merge", "A"]);
+        app.run(&["status"]).code(i32::from(!is_ours));
+        assert_eq!(app.read("A.txt"), if is_ours { "work\n" } else { "mine" });
+        assert_eq!(app.git(&["status", "--porcelain"]).is_empty(), is_ours);
     }
 }
