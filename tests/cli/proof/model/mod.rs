@@ -33,10 +33,7 @@ fn holds_for(operations: usize) {
         takeovers += successions.filter(|pair| pair[0].is_held() && pair[1].epoch() > pair[0].epoch()).count();
         let total: usize = tally.values().flatten().sum();
         if total >= operations {
-            eprintln!(
-                "model: {total} operations in {} plans, {takeovers} takeovers, {merges} merges",
-                seed + 1
-            );
+            eprintln!("model: {total} operations in {} plans, {takeovers} takeovers, {merges} merges", seed + 1);
             break;
         }
     }

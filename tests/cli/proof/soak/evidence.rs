@@ -55,7 +55,7 @@ pub fn history(site: &Site, cut: &Cut, branch: &str) -> Vec<Version> {
 /// What `git fsck` finds in the store and in each clone.
 pub fn corruption(site: &Site) -> Vec<String> {
     let check = |dir: std::path::PathBuf| {
-        let fsck = site.git_in(&dir, &["fsck", "--strict", "--no-dangling"]);
+        let fsck = site.git_in(&dir, &["fsck", "--strict", "--no-dangling", "--name-objects"]);
         (fsck.status != Some(0)).then(|| format!("git fsck: {}: {}{}", dir.display(), fsck.stdout, fsck.stderr))
     };
     site.git_dirs().into_iter().filter_map(check).collect()

@@ -106,7 +106,13 @@ impl<'a> Soak<'a> {
             }
             // Between rounds: git's manual warns that it corrupts a repository which anything is writing to.
             Fault::Prune => {
-                site.git_dirs().iter().for_each(|dir| drop(site.git_in(dir, &["gc", "-q", "--prune=now"]).code(0)));
+                for dir in site.git_dirs() {
+                    let gc = site.git_in(&dir, &["gc", "-q", "--prune=now"]);
+                    if gc.status != Some(0) {
+                        self.violations.push(format!("git gc: {}: {}", dir.display(), gc.stderr));
+                        self.violations.extend(evidence::corruption(site));
+                    }
+                }
             }
             Fault::FullDisk => return self.rng.choice(&site.disks).map(|disk| disk.fill(&mut self.rng)).is_some(),
             Fault::DamagedCache => site.git_dirs().iter().for_each(|dir| faults::damage_cache(dir, &mut self.rng)),
