@@ -4,7 +4,8 @@ mod finding;
 mod pr;
 mod shared;
 
-pub use shared::{describe_promotion, describe_waiting, report_waiting};
+pub use pr::describe_synced;
+pub use shared::{EditFlags, describe_edit, describe_promotion, describe_waiting, report_waiting};
 
 super::commands::commands! {
     /// Open a task's pull request, wait for its review bots, and bring in its news

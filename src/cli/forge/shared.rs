@@ -1,10 +1,36 @@
 //! The forge's part of other groups' commands.
 
+use clap::Args;
+
 use crate::base::{Result, json};
 use crate::cli::Context;
+use crate::cli::flags::PushFlag;
 use crate::cli::out::{BOLD, Out};
+use crate::flow::edit::{Destination, Edited};
 use crate::flow::forge::merge::Waiting;
 use crate::flow::forge::promote::Proposed;
+
+#[derive(Args)]
+pub struct EditFlags {
+    #[command(flatten)]
+    push: PushFlag,
+    /// Open a pull request with the change, instead of editing the working tree
+    #[arg(long, conflicts_with = "push")]
+    pr: bool,
+}
+
+impl EditFlags {
+    pub fn destination(&self) -> Destination {
+        if self.pr { Destination::PullRequest } else { self.push.destination() }
+    }
+}
+
+pub fn describe_edit<T>(out: &mut Out, edited: &Edited<T>) {
+    match &edited.pull_request {
+        Some(url) => _ = out.line(format_args!("It counts once {url} is merged.")),
+        None => crate::cli::plan::describe_edit(out, edited),
+    }
+}
 
 pub fn describe_waiting(out: &mut Out, Waiting { id, reason, url, .. }: &Waiting) {
     out.styled(BOLD, id).line(format_args!(" waits for {url}: {reason}."));

@@ -2,10 +2,12 @@
 
 pub mod bots;
 mod findings;
+mod issues;
 mod landed;
 mod look;
 pub mod merge;
 pub mod open;
+pub mod pass;
 pub mod promote;
 mod propose;
 mod push;
