@@ -261,7 +261,9 @@ impl Reply {
             (Some(wait), _) => format!("that is a rate limit; run the command again in {wait}"),
             (_, 300..400) => "it has moved; give its web address with `git config delivery.forgeUrl URL`".to_owned(),
             (_, 401) => format!("the token in {source} is wrong or has expired; replace it"),
-            (_, 403) => format!("give the token in {source} write access to code, pull requests and issues"),
+            (_, 403) => format!(
+                "give the token in {source} write access to code, pull requests and issues, and read access to checks"
+            ),
             (_, 404) => format!("check `delivery.forge`, and that the token in {source} may see the repository"),
             (_, 400..500) => "put that right on the forge, and run the command again".to_owned(),
             _ => "run the command again".to_owned(),

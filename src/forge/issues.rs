@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Forge, Issue, IssueState, Label, Remark};
 use crate::base::{Result, Timestamp, text};
+use crate::hygiene::mask_secrets;
 use crate::import::{Item, Source, State};
 
 pub const STATUS_PREFIX: &str = "status/";
@@ -94,7 +95,7 @@ fn item(issue: &Issue, source: &mut Source) -> Item {
     let mut item = Item {
         id: issue.task_id(),
         file: issue.url.clone(),
-        title: issue.title.clone(),
+        title: mask_secrets(&issue.title),
         state: match issue.state {
             IssueState::Open if issue.is_marked_ready() => State::Open,
             IssueState::Open => State::Backlog,
@@ -111,10 +112,11 @@ fn item(issue: &Issue, source: &mut Source) -> Item {
         item.set_priority(word, &mut source.notes);
     }
     item.set(FIELD, &issue.url);
-    item.set("outcome", &issue.body);
+    // An issue can be edited, and the graph's history cannot.
+    item.set("outcome", &mask_secrets(&issue.body));
     item
 }
 
 fn comment(remark: &Remark) -> Value {
-    json!({ "author": remark.author.login, "at": remark.at, "body": text::truncate(remark.text.trim(), 2000) })
+    json!({ "author": remark.author.login, "at": remark.at, "body": text::truncate(mask_secrets(&remark.text).trim(), 2000) })
 }

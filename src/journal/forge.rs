@@ -31,6 +31,8 @@ pub struct PullRequest {
     pub findings: Vec<Finding>,
     /// The reviews and comments that were taken in, so that each is taken once.
     pub seen: Vec<String>,
+    /// Whose approval on the forge was last taken as the verdict. It goes if the forge dismisses it.
+    pub approver: Option<Worker>,
     /// Since the task was last parked.
     pub bot_pushes: u32,
     /// A bot's push, normalized, on its way to being the submitted head.
@@ -128,6 +130,7 @@ impl PullRequest {
             bots: None,
             findings: Vec::new(),
             seen: Vec::new(),
+            approver: None,
             bot_pushes: 0,
             adopting: None,
             is_queued: false,

@@ -76,13 +76,7 @@ impl Session {
                     let left =
                         began.map(|(_, since)| wait.duration().saturating_sub(since.elapsed())).unwrap_or_default();
                     if !left.is_zero() {
-                        let poll = rules
-                            .bots_poll
-                            .0
-                            .duration()
-                            .max(Duration::from_secs(1))
-                            .mul_f64(0.9 + fastrand::f64() / 5.0);
-                        pause(poll.min(left), watcher)?;
+                        pause(rules.poll().min(left), watcher)?;
                         continue;
                     }
                     turn
@@ -131,7 +125,7 @@ fn turn(case: &Case<'_>, known: &PullRequest, head: Oid, expected: &[String], re
 }
 
 /// Sleeps, and lets the watcher end that.
-pub(super) fn pause(length: Duration, watcher: Watcher<'_>) -> Result<()> {
+pub fn pause(length: Duration, watcher: Watcher<'_>) -> Result<()> {
     let start = Instant::now();
     while let Some(left) = length.checked_sub(start.elapsed()) {
         watcher(None)?;

@@ -45,6 +45,13 @@ impl Default for Forge {
     }
 }
 
+impl Forge {
+    /// How long to wait before asking again. It varies, so that many waiters spread out.
+    pub fn poll(&self) -> std::time::Duration {
+        self.bots_poll.0.max(Span(1)).duration().mul_f64(0.9 + fastrand::f64() / 5.0)
+    }
+}
+
 /// A length of time, written as `"90s"` or `"10m"`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

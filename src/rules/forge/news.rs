@@ -59,6 +59,16 @@ pub fn take_in(
         }
         return Ok(transaction);
     }
+    let is_theirs = |review: &Review| {
+        review.verdict == Verdict::Approved && !review.void && Some(&review.reviewer) == pull.approver.as_ref()
+    };
+    if let Some(review) = snapshot.standing(task)?.review.filter(is_theirs)
+        && news.approvals.iter().all(|approval| Worker::like(&approval.author) != review.reviewer)
+    {
+        pull.approver = None;
+        transaction.pull_event(snapshot, &pull, format!("{} no longer approves {}", review.reviewer, pull.task))?;
+        pull::void_verdict(snapshot, task, &mut transaction)?;
+    }
     queue_faults(snapshot, task, news, by, &mut transaction)?;
     if pull.turn_on(head).is_some()
         && let held @ 1.. = numbers.hold(&mut pull, &news.from_bots)
@@ -141,5 +151,6 @@ fn judgement(
     };
     let Some(approval) = news.approvals.iter().find(counts) else { return Ok(None) };
     pull.seen.push(approval.id.clone());
+    pull.approver = Some(Worker::like(&approval.author));
     Ok(Some(by(&approval.author, Verdict::Approved, Vec::new())))
 }

@@ -96,9 +96,11 @@ fn a_heartbeat_imports_and_mirrors_without_undoing_a_persons_label(kind: Kind) {
 }
 
 #[test]
-fn an_issue_closed_as_not_planned_is_superseded() {
+fn an_issue_closed_as_not_planned_is_superseded_and_a_secret_stays_on_the_forge() {
     let site = Site::new(Kind::GitHub, &graph(&["A.1"]), json!({}));
-    site.issue(PEER, "Never", "", &[]);
+    let secret = format!("ghp_{}", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+    site.issue(PEER, "Never", &format!("Try {secret}"), &[]);
     site.call(KEEPER, "PATCH", "issues/1", json!({"state": "closed", "state_reason": "not_planned"}));
     assert_eq!(site.app.json(&["import", "issues"])["superseded"], 1);
+    assert!(!site.app.read(".delivery/graph.json").contains(&secret));
 }

@@ -22,6 +22,7 @@ macro_rules! on_both_forges {
 
 mod bots;
 mod failures;
+mod fleet;
 mod issues;
 mod merging;
 mod opening;

@@ -31,6 +31,9 @@ fn an_approval_counts_only_from_a_writer_and_only_for_its_commit(kind: Kind) {
     let beat = site.app.json(&["heartbeat"]);
     assert_eq!(beat["forge"]["pullRequests"][0]["state"], "approved");
     assert!(text(&beat["forge"]["news"][0]).starts_with("peer approves A.1"));
+    site.dismiss_last_review(number);
+    site.app.run(&["merge", "A.1"]).code(2).says("peer no longer approves");
+    site.review(PEER, number, "APPROVE", "Fine after all", None);
     site.app.json(&["merge", "A.1"]);
     site.assert_complete("A.1");
 }
@@ -52,9 +55,7 @@ fn requested_changes_failed_checks_and_conflicts_are_queued_once_each(kind: Kind
         r#"peer wrote on A.1.txt:1 (quoted from the forge): "Too terse""#,
     ];
     // Gitea may still answer from before the push to `main`.
-    while site.fixes().len() < 4 && kind == Kind::Gitea {
-        site.sync("A.1");
-    }
+    (0..100).take_while(|_| site.fixes().len() < fixes.len()).for_each(|_| drop(site.sync("A.1")));
     let sorted = |mut reasons: Vec<String>| (reasons.sort(), reasons).1;
     assert_eq!(sorted(site.fixes()), sorted(fixes.map(str::to_owned).into()));
     let journal = site.journal();

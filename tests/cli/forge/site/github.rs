@@ -175,6 +175,12 @@ impl GitHub {
                     joined(&said, &json!({"state": state, "commit_id": body["commit_id"], "submitted_at": NOW}));
                 Response::new(200, self.append(&path.join("/"), review))
             }
+            ("PUT", ["pulls", _, "reviews", id, "dismissals"]) => {
+                let mut reviews = self.lists.get_mut(&format!("pulls/{number}/reviews")).unwrap().iter_mut();
+                let review = reviews.find(|review| review["id"].as_u64() == id.parse().ok()).unwrap();
+                review["state"] = "DISMISSED".into();
+                Response::new(200, review.clone())
+            }
             ("POST", ["issues", _, "comments"]) => {
                 let comment = joined(&said, &json!({"issue_url": format!("{WEB}/issues/{number}"), "created_at": NOW}));
                 self.append("issues/comments", comment.clone());

@@ -125,10 +125,14 @@ impl Site {
         std::mem::take(&mut self.relay.calls.lock().unwrap())
     }
 
-    fn try_call(&self, login: &str, method: &str, path: &str, body: Value) -> Response {
+    fn request(&self, login: &str, method: &str, path: &str, body: Value) -> Request {
         let target = format!("/api/{}/repos/{KEEPER}/{}/{path}", self.kind.pick("v3", "v1"), self.name);
         let target = target.trim_end_matches('/').to_owned();
-        self.relay.ask_forge(&Request { method: method.to_owned(), target, token: self.kind.token(login), body })
+        Request { method: method.to_owned(), target, token: self.kind.token(login), body }
+    }
+
+    fn try_call(&self, login: &str, method: &str, path: &str, body: Value) -> Response {
+        self.relay.ask_forge(&self.request(login, method, path, body))
     }
 
     #[track_caller]
@@ -184,6 +188,19 @@ impl Site {
         self.call(login, "POST", &format!("issues/{number}/comments"), json!({ "body": text }));
     }
 
+    /// Has `login` comment as soon as the tool has opened the pull request with that number.
+    pub fn comment_when_opened(&self, login: &str, number: u64, texts: &[&str]) {
+        let path = format!("issues/{number}/comments");
+        let comments: Vec<Request> =
+            texts.iter().map(|text| self.request(login, "POST", &path, json!({ "body": text }))).collect();
+        let relay = self.relay.clone();
+        self.trap("POST pulls", move |forge| {
+            let opened = forge();
+            comments.iter().for_each(|comment| assert_eq!(relay.ask_forge(comment).status, 201));
+            opened
+        });
+    }
+
     /// `event` is `APPROVE`, `REQUEST_CHANGES` or `COMMENT`. `on_line` is a file and what to say of its first line.
     pub fn review(&self, login: &str, number: u64, event: &str, text: &str, on_line: Option<(&str, &str)>) {
         let event = if event == "APPROVE" { self.kind.pick(event, "APPROVED") } else { event };
@@ -192,6 +209,13 @@ impl Site {
         let head = &self.get(&format!("pulls/{number}"))["head"]["sha"];
         let review = json!({"event": event, "body": text, "commit_id": head, "comments": comments});
         self.call(login, "POST", &format!("pulls/{number}/reviews"), review);
+    }
+
+    pub fn dismiss_last_review(&self, number: u64) {
+        let pages = [1, 2].map(|page| self.get(&format!("pulls/{number}/reviews?page={page}")));
+        let last = &pages.iter().filter_map(Value::as_array).flatten().last().unwrap()["id"];
+        let path = format!("pulls/{number}/reviews/{last}/dismissals");
+        self.call(KEEPER, self.kind.pick("PUT", "POST"), &path, json!({"message": "Too hasty"}));
     }
 
     /// `state` is `pending`, `success` or `failure`.
