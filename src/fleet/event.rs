@@ -10,7 +10,7 @@ use crate::plan::Id;
 use crate::record::Worker;
 use crate::words;
 
-words!(Phase, "phase" { Starting = "starting", Building = "building", Fixing = "fixing", Reviewing = "reviewing", Merging = "merging" });
+words!(Phase, "phase" { Starting = "starting", Building = "building", Fixing = "fixing", Reviewing = "reviewing", Waiting = "waiting", Merging = "merging" });
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -50,6 +50,9 @@ pub enum Event {
     },
     Submitted {
         head: Oid,
+    },
+    PullRequest {
+        url: String,
     },
     Approved {
         head: Option<Oid>,

@@ -53,6 +53,8 @@ pub struct Options {
     pub wait: Option<Span>,
     pub review: bool,
     pub merge: bool,
+    /// Each task goes through a pull request.
+    pub pr: bool,
 }
 
 /// What the scheduler and all jobs share.

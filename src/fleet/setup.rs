@@ -87,6 +87,9 @@ fn check(session: &Session, options: &Options) -> Result<Checked> {
     let snapshot = run.as_ref().map_or(Ok(snapshot), |run| session.read(&View::Run(run.name.clone())))?;
     let work = session.work_in(&snapshot, &repository)?;
     hygiene::maintainer(work.repo(), &snapshot.policy)?;
+    if options.pr {
+        crate::forge::Forge::open(work.repo(), work.origin().remote.as_ref())?.protection(&work.default)?;
+    }
     work.fetch(&[&work.default])?;
     preflight::check_run(&snapshot, &work)?;
     Ok(Checked { agents, repository, run, snapshot })

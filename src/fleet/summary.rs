@@ -66,7 +66,7 @@ impl Summary {
             .filter(|(task, _)| scope.covers(*task) && unfinished.binary_search(task).is_err());
         let (run, base) = (fleet.run.name.clone(), fleet.run.base.clone());
         Ok(Self {
-            promote: format!("git delivery run promote {run}"),
+            promote: format!("git delivery run promote {run}{}", if fleet.options.pr { " --pr" } else { "" }),
             run,
             base,
             merged: merged.map(|(task, _)| snapshot.id(task).clone()).collect(),

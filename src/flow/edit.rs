@@ -22,6 +22,8 @@ pub enum Destination {
     Worktree,
     /// One commit on the default branch. The edit is made again on the new tip after a lost race.
     Push,
+    /// The same commit on a branch of its own, with a pull request.
+    PullRequest,
     /// Validates the edit of the working tree, or with `push` of the default branch, and writes nothing.
     DryRun {
         push: bool,
@@ -35,6 +37,9 @@ pub struct Edited<T> {
     pub files: Vec<String>,
     /// The commit that was pushed.
     pub commit: Option<Oid>,
+    /// The address of the pull request that has the edit.
+    #[serde(default, rename = "pullRequest", skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 /// One repository's files, as they are before the edit.
@@ -144,8 +149,8 @@ impl Session {
         request: &str,
         mut edit: impl FnMut(&mut PlanFiles<'_>) -> Result<T>,
     ) -> Result<Edited<T>> {
-        if matches!(destination, Destination::Push | Destination::DryRun { push: true }) {
-            return self.edit_merged(destination == Destination::Push, request, edit);
+        if matches!(destination, Destination::Push | Destination::PullRequest | Destination::DryRun { push: true }) {
+            return self.edit_merged(destination, request, edit);
         }
         let (settings, policy) = (self.settings(), self.local_policy()?.unwrap_or_default());
         let design = settings.design(&policy)?;
@@ -158,7 +163,7 @@ impl Session {
         for (path, bytes) in files.changed.iter().filter(|_| destination == Destination::Worktree) {
             files::write(&if *path == files.graph_path { design } else { plan }.require_workdir()?.join(path), bytes)?;
         }
-        Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None })
+        Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None, pull_request: None })
     }
 
     fn plan_files<'a>(
@@ -182,11 +187,11 @@ impl Session {
     /// With a separate design repository the graph goes first, in a commit there: the ledger may name its new tasks.
     fn edit_merged<T: Serialize + DeserializeOwned>(
         &self,
-        push: bool,
+        destination: Destination,
         request: &str,
         mut edit: impl FnMut(&mut PlanFiles<'_>) -> Result<T>,
     ) -> Result<Edited<T>> {
-        let snapshot = self.read(&View::Default)?;
+        let (snapshot, push) = (self.read(&View::Default)?, destination == Destination::Push);
         let design = self.store.design_origin(&snapshot.policy)?;
         let write = Write { origin: design.as_ref(), ..Write::new(request, View::Default) }.starting(snapshot.into());
         let mut rest = None;
@@ -206,9 +211,19 @@ impl Session {
             )?;
             let value = edit(&mut files)?;
             files.settle(&self.store.ledger_of(tip)?)?;
-            let edited = Edited { value, files: files.changed.keys().cloned().collect(), commit: None };
+            let mut edited =
+                Edited { value, files: files.changed.keys().cloned().collect(), commit: None, pull_request: None };
             let (here, elsewhere) =
                 files.changed.into_iter().partition(|(path, _)| design.is_none() || *path == files.graph_path);
+            if destination == Destination::PullRequest {
+                edited.pull_request = self.propose_edit(
+                    snapshot,
+                    graph_origin,
+                    (&branch, graph_tip),
+                    &files.message,
+                    [&here, &elsewhere],
+                )?;
+            }
             rest = Some((files.message.clone(), elsewhere));
             Ok((
                 if push { commit_files(&branch, graph_tip, files.message, here) } else { Transaction::default() },

@@ -13,7 +13,9 @@ use crate::rules::{close, reopen};
 #[derive(Args)]
 #[command(after_long_help = "Examples:
   git delivery close DOC.03 --epoch 1 --note \"already covered by DOC.01\"
-  git delivery close API.07 --as superseded --reason \"replaced by API.09\"")]
+  git delivery close API.07 --as superseded --reason \"replaced by API.09\"
+  git delivery close DOC.03 --epoch 1 --pr   # where the default branch is protected")]
+#[command(mut_arg("pr", |pr| pr.num_args(0..=1).default_missing_value("").help("With no URL, close it by a pull request; with one, name that in the handoff")))]
 pub struct Close {
     /// The task [default: this worktree's]
     id: Option<String>,
@@ -41,13 +43,19 @@ impl Run for Close {
         let session = context.session()?;
         let (name, flag) = (session.item_name(self.id.as_deref())?, self.holder.worker.get());
         let worker = if self.holder.epoch.is_some() { session.worker(flag)? } else { session.actor(flag)? };
-        let request = close::Close {
+        let mut request = close::Close {
             epoch: session.epoch(&name, &worker, self.holder.epoch),
             worker,
             supersede: self.status.is_some(),
             reason: self.reason,
             handoff: self.handoff.edit(&session)?,
         };
+        if request.handoff.prs.extract_if(.., |url| url.is_empty()).count() > 0 {
+            let (id, status, link) = session.close_by_pull(&name, &request, session.run(self.run.run)?)?;
+            return context.report(&serde_json::json!({"id": id, "status": status, "pullRequest": link.url}), |out| {
+                out.styled(BOLD, &id).line(format_args!(" is {status} once {} is merged.", link.url));
+            });
+        }
         let (written, status) = session.close(&name, &request, session.run(self.run.run)?)?;
         let mut value = json::value(&written);
         value["status"] = json::value(status);

@@ -117,6 +117,7 @@ fn describe(out: &mut Out, report: &Report) -> bool {
         Event::Submitted { head } => (plain, "submitted", head.short()),
         Event::Approved { .. } => (plain, "approved", String::new()),
         Event::ChangesRequested { reason } => (WARN, "sent back", reason.clone()),
+        Event::PullRequest { url } => (DIM, "opened", url.clone()),
         Event::Merged { commit } => (GOOD, "merged", commit.map(|commit| commit.short()).unwrap_or_default()),
         Event::Closed { reason } => (GOOD, "closed", format!("with no change: {reason}")),
         Event::Parked { reason } => (BAD, "parked", reason.clone()),

@@ -44,6 +44,9 @@ pub struct Fleet {
     /// Stop after the review, for people to merge
     #[arg(long)]
     no_merge: bool,
+    /// Take each task through a pull request, with the review bots first
+    #[arg(long)]
+    pr: bool,
     /// End an attempt after this long, such as 45m [default: never]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
@@ -92,6 +95,7 @@ impl Run for Fleet {
             wait: self.wait,
             review: !self.no_review,
             merge: !self.no_merge,
+            pr: self.pr,
         };
         if self.dry_run {
             return dry_run(context, &options);

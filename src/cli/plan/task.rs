@@ -4,7 +4,8 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use crate::base::{Error, Result};
-use crate::cli::flags::{PushFlag, not_blank};
+use crate::cli::flags::not_blank;
+use crate::cli::forge::{EditFlags, describe_edit};
 use crate::cli::out::BOLD;
 use crate::cli::{Context, Run};
 use crate::flow::edit::Edited;
@@ -26,7 +27,7 @@ pub struct Add {
     #[command(flatten)]
     fields: Fields,
     #[command(flatten)]
-    push: PushFlag,
+    target: EditFlags,
 }
 
 #[derive(Args)]
@@ -62,7 +63,7 @@ pub struct Edit {
     #[arg(long, value_name = "FIELD", value_delimiter = ',', ignore_case = true)]
     unset: Vec<Field>,
     #[command(flatten)]
-    push: PushFlag,
+    target: EditFlags,
 }
 
 #[derive(Args)]
@@ -176,14 +177,14 @@ fn report(context: &mut Context, verb: &str, edited: &Edited<String>) -> Result<
         if !edited.files.is_empty() {
             out.put(verb).styled(BOLD, &edited.value).put(". ");
         }
-        super::describe_edit(out, edited);
+        describe_edit(out, edited);
     })
 }
 
 impl Run for Add {
     fn run(self, context: &mut Context) -> Result<()> {
         let edited =
-            context.session()?.add_task(&self.fields.edit(self.id, Some(self.title)), self.push.destination())?;
+            context.session()?.add_task(&self.fields.edit(self.id, Some(self.title)), self.target.destination())?;
         report(context, "Added ", &edited)
     }
 }
@@ -206,7 +207,7 @@ impl Run for Edit {
         {
             return Err(Error::usage("no change is given").hint("see `git delivery edit -h`"));
         }
-        let edited = context.session()?.edit_task(&self.task, &edit, self.push.destination())?;
+        let edited = context.session()?.edit_task(&self.task, &edit, self.target.destination())?;
         report(context, "Edited ", &edited)
     }
 }

@@ -156,9 +156,16 @@ impl Run for Heartbeat {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let (wanted, by) = (self.include.wanted(Filter::default()), session.actor(self.worker.get())?);
-        let pass = session.heartbeat(&wanted, session.run(self.run.run)?, &by, self.dry_run)?;
+        let (pass, forge) = session.heartbeat(&wanted, session.run(self.run.run)?, &by, self.dry_run)?;
         context.exit_code = if pass.lanes.iter().any(|probe| probe.action == Action::Stuck) { 2 } else { 0 };
-        context.report(&pass, |out| {
+        let mut value = crate::base::json::value(&pass);
+        if let Some(forge) = &forge {
+            // A machine with no token can still take a heartbeat.
+            let has_failed = forge.failures.iter().any(|failure| failure.error.kind == crate::base::Kind::Remote);
+            context.exit_code = if has_failed { 3 } else { context.exit_code };
+            value["forge"] = crate::base::json::value(forge);
+        }
+        context.report(&value, |out| {
             pass.lanes.iter().for_each(|probe| render_probe(out, probe));
             let commands = pass.recommendations.iter().map(|recommendation| recommendation.command.as_str());
             let reconciled = if self.dry_run { "To reconcile" } else { "Reconciled" };
@@ -169,6 +176,7 @@ impl Run for Heartbeat {
                     out.heading(title).lines("  ", &lines);
                 }
             }
+            forge.iter().for_each(|forge| crate::cli::forge::describe_synced(out.heading("Forge"), forge));
             render_concerns(out, &pass.concerns);
             if !pass.changed {
                 out.end().styled(DIM, "Nothing has changed since the last pass.").end();

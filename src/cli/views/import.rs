@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use crate::base::{Oid, Result, text};
-use crate::cli::flags::PushFlag;
+use crate::base::{Error, Oid, Result, text};
+use crate::cli::flags::not_blank;
+use crate::cli::forge::{EditFlags, describe_edit};
 use crate::cli::out::{BOLD, Out};
 use crate::cli::{Context, Run};
 use crate::flow::Session;
@@ -24,13 +25,20 @@ use crate::process;
   csv          a header row with `title`, and any of id, status, priority, after, parent, labels, ...
   export       the JSON Lines that `git delivery export` writes
 
+`import issues` reads the issues of this repository's forge; for a file of that name, write ./issues.
+
 Examples:
   git delivery import . --dry-run   # finds Beads, Task Master or Backlog.md
   git delivery import TODO.md
-  git delivery import plan.csv --push")]
+  git delivery import plan.csv --push
+  git delivery import issues --label agents --push")]
 pub struct Import {
-    /// A file, a tool's folder, or the project that holds one
+    /// A file, a tool's folder, the project that holds one, or `issues`
+    #[arg(value_name = "PATH|issues")]
     path: PathBuf,
+    /// Only the issues that bear this label, and each other one given
+    #[arg(long, value_name = "LABEL", conflicts_with = "format", value_parser = not_blank)]
+    label: Vec<String>,
     /// Read it as this format [default: whichever it looks like]
     #[arg(long)]
     format: Option<Format>,
@@ -38,7 +46,7 @@ pub struct Import {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    push: PushFlag,
+    target: EditFlags,
 }
 
 #[derive(Serialize)]
@@ -51,11 +59,20 @@ struct Report<'a> {
     outcome: &'a Outcome,
     files: &'a [String],
     commit: Option<Oid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pull_request: &'a Option<String>,
 }
 
 impl Import {
     /// The name of the format, and what was read.
     fn read(&self, session: &Session) -> Result<(&'static str, Source)> {
+        if self.path.as_os_str() == "issues" && self.format.is_none() {
+            return Ok(("issues", session.issue_source(&self.label)?));
+        }
+        if !self.label.is_empty() {
+            return Err(Error::usage("--label chooses among a forge's issues")
+                .hint("run `git delivery import issues --label L`"));
+        }
         import::read(&self.path, self.format, session.settings().plan.workdir(), process::now())
             .map(|(format, source)| (format.as_str(), source))
     }
@@ -67,12 +84,21 @@ impl Run for Import {
         let (format, source) = self.read(&session)?;
         // The process is about to end, and freeing a large source piece by piece is slow.
         let source = std::mem::ManuallyDrop::new(source);
-        let destination =
-            if self.dry_run { Destination::DryRun { push: self.push.push } } else { self.push.destination() };
+        let destination = match self.target.destination() {
+            destination if self.dry_run => Destination::DryRun { push: destination != Destination::Worktree },
+            destination => destination,
+        };
         let edited = session.import(&source, destination)?;
-        let Edited { value: outcome, files, commit } = &edited;
-        let report =
-            Report { format, dry_run: self.dry_run, tasks: source.items.len(), outcome, files, commit: *commit };
+        let Edited { value: outcome, files, commit, pull_request } = &edited;
+        let report = Report {
+            format,
+            dry_run: self.dry_run,
+            tasks: source.items.len(),
+            outcome,
+            files,
+            commit: *commit,
+            pull_request,
+        };
         context.report(&report, |out| {
             summarize(out, &report);
             if self.dry_run {
@@ -82,7 +108,7 @@ impl Run for Import {
                     files.iter().cloned().partition(|file| file.starts_with(ledger::DIR));
                 files.extend((!records.is_empty()).then(|| format!("{}/", ledger::DIR)));
                 let files = if files.is_empty() { files } else { vec![files.join(" with ")] };
-                crate::cli::plan::describe_edit(out, &Edited { value: (), files, commit: *commit });
+                describe_edit(out, &Edited { value: (), files, commit: *commit, pull_request: pull_request.clone() });
             }
         })
     }

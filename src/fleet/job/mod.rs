@@ -2,6 +2,7 @@
 
 mod build;
 mod claim;
+mod forge;
 mod review;
 mod work;
 
@@ -17,7 +18,7 @@ use super::{Event, Fleet, Phase, Report, Role};
 use crate::base::{Error, Kind, Result, Timestamp, text};
 use crate::flow::Session;
 use crate::flow::life::log_tail;
-use crate::flow::life::merge::Request;
+use crate::flow::life::merge::{Merged, Request};
 use crate::git::Repo;
 use crate::journal::fix::Cause;
 use crate::local::Binding;
@@ -194,8 +195,12 @@ impl Job<'_> {
             });
             let Some(record) = record else { return self.lost("its claim went to somebody else") };
             let is_held = record.state.is_held();
+            self.follow_submission(standing.head)?;
             let step = match standing.stage {
                 _ if self.fleet.is_stopping() => return self.leave("the fleet stopped").map(|()| Outcome::Done),
+                Stage::InReview | Stage::Approved if self.awaits_bots(&snapshot, &standing)? => {
+                    self.give_bots_their_turn()?
+                }
                 Stage::Approved | Stage::Merging | Stage::Finished
                     if record.merged.is_some() || standing.head.is_some() =>
                 {
@@ -348,11 +353,11 @@ impl Job<'_> {
         let merger = Merger { worker: self.worker.clone(), is_person: false, approval };
         let request =
             Request { name: self.id.to_string(), merger, run: Some(self.fleet.run.name.clone()), keep_open: false };
+        if self.fleet.options.pr {
+            return self.land_on_forge(snapshot, request);
+        }
         match self.patiently(|| self.session.merge(&request, &mut self.watcher())) {
-            Ok(merged) => {
-                self.tell(Event::Merged { commit: merged.commit });
-                self.retire(|session| session.retire_merged(&merged))
-            }
+            Ok(merged) => self.merged(&merged),
             Err(error) if !error.written.is_empty() && error.is_refusal() => self.sent_back(error.message),
             Err(error) => {
                 // The review need not be made again by whoever merges it later.
@@ -365,6 +370,11 @@ impl Job<'_> {
                 Err(error)
             }
         }
+    }
+
+    fn merged(&mut self, merged: &Merged) -> Result<Outcome> {
+        self.tell(Event::Merged { commit: merged.commit });
+        self.retire(|session| session.retire_merged(merged))
     }
 
     fn sent_back(&mut self, reason: String) -> Result<Outcome> {

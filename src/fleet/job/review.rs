@@ -71,7 +71,7 @@ impl Job<'_> {
         let verdict = self.read_verdict(&finished, head)?;
         self.memory.under_review = None;
         let findings = match verdict {
-            Ok(findings) => findings,
+            Ok(findings) => self.judge_findings(snapshot, standing.task, findings)?,
             Err(reason) => return self.fail(reason, Some(&finished)),
         };
         let no_change = self.memory.no_change.take();
@@ -167,6 +167,7 @@ impl Job<'_> {
         if let Some(review) = standing.review.as_ref().filter(|review| review.verdict == Verdict::Changes) {
             let _ = write!(prompt, "\n## What the last review asked for\n\n{}", quote(&review.findings.join("\n")));
         }
+        prompt += &super::forge::findings_to_judge(snapshot, task)?;
         if let Some(why) = &self.memory.no_change {
             let _ = write!(
                 prompt,

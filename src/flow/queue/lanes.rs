@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::base::{Error, Result, text};
 use crate::flow::Session;
+use crate::flow::forge::sync::Synced;
 use crate::plan::Id;
 use crate::process::child;
 use crate::record::Worker;
@@ -81,10 +82,19 @@ impl Session {
     }
 
     /// With `dry_run` it reports the same and writes nothing.
-    pub fn heartbeat(&self, wanted: &Wanted, run: Option<Id>, by: &Worker, dry_run: bool) -> Result<Heartbeat> {
+    pub fn heartbeat(
+        &self,
+        wanted: &Wanted,
+        run: Option<Id>,
+        by: &Worker,
+        dry_run: bool,
+    ) -> Result<(Heartbeat, Option<Synced>)> {
         let view = View::from(run);
-        // A forge's news belongs here: before the read, so that the rest of the pass sees what it wrote.
         let mut snapshot = self.read(&view)?;
+        let forge = if dry_run { None } else { self.forge_pass(&snapshot, by)? };
+        if forge.is_some() {
+            snapshot = self.read(&view)?;
+        }
 
         let (repairs, mut reconciled) = heartbeat::reconcile(&snapshot)?;
         if !dry_run && !repairs.is_empty() {
@@ -98,6 +108,8 @@ impl Session {
             let write = Write::new(("heartbeat", wanted, by, &view), view.clone()).starting(snapshot.into());
             self.commit(write, |snapshot| heartbeat::pass(snapshot, wanted, by))?.value
         };
-        Ok(Heartbeat { changed: report.changed || !reconciled.is_empty(), reconciled, ..report })
+        let changed =
+            report.changed || !reconciled.is_empty() || forge.as_ref().is_some_and(|forge| !forge.news.is_empty());
+        Ok((Heartbeat { changed, reconciled, ..report }, forge))
     }
 }

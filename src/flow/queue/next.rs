@@ -70,7 +70,10 @@ impl Machine for Session {
         let Some((worktree, binding)) = self.bound_worktree(snapshot, task, record)? else { return Ok(None) };
         let (progress, head) =
             (Progress::read(&worktree)?, worktree.ref_target(&format!("refs/heads/{}", binding.branch)));
-        let is_new = head != progress.started_at && head != record.submitted.as_ref().map(|submitted| submitted.head);
+        // A pull request's ledger file or a bot's commits can put the submitted head beyond what this worktree pushed.
+        let known =
+            [progress.started_at, progress.incorporated, record.submitted.as_ref().map(|submitted| submitted.head)];
+        let is_new = !known.contains(&head);
         Ok(Some(Desk {
             path: worktree.require_workdir()?.display().to_string(),
             is_set_up: progress.set_up,
