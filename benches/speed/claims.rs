@@ -46,7 +46,7 @@ fn push_one(dir: &Dir, branch: &str) -> Duration {
     time_git(dir, &["push", "-q", "origin", &format!("{local}:refs/heads/{branch}")])
 }
 
-fn reads(bench: &mut Bench, Fixture { app, .. }: &Fixture) {
+pub fn reads(bench: &mut Bench, Fixture { app, .. }: &Fixture) {
     let held = fixture::id(242);
     let commands: [(_, &[&str], _); 4] = [
         ("ready", &["ready"], 2.0),
@@ -59,7 +59,7 @@ fn reads(bench: &mut Bench, Fixture { app, .. }: &Fixture) {
     }
 }
 
-fn writes(bench: &mut Bench, fixture: &Fixture) {
+pub fn writes(bench: &mut Bench, fixture: &Fixture) {
     let app = &fixture.app.worker("bench");
     let tasks: Vec<String> = (0..ROUNDS).map(|_| fixture.free_task()).collect();
     let claim = |round: usize| delivery(app, &["claim", &tasks[round]]);

@@ -1,6 +1,6 @@
 //! Times each command beside plain git in the same run, and prints the ratios.
 //!
-//! `cargo bench` runs every section; `cargo bench -- claims life` runs those named.
+//! `cargo bench` runs every section that has targets; `cargo bench -- claims shapes` runs those named.
 
 mod claims;
 mod fixture;
@@ -11,6 +11,7 @@ mod queue;
 #[allow(dead_code, reason = "shared with the tests, which use all of it")]
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
+mod survey;
 mod views;
 mod workstation;
 
@@ -27,10 +28,14 @@ const SECTIONS: [Section; 6] = [
     ("views", views::run),
 ];
 
+/// These take long, and run only when named.
+const SURVEYS: [Section; 3] = [("sizes", survey::sizes), ("shapes", survey::shapes), ("growth", survey::growth)];
+
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let mut bench = Bench::default();
-    for (_, run) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    let named = SECTIONS.iter().chain(&SURVEYS).filter(|(name, _)| wanted.iter().any(|wanted| wanted == name));
+    for (_, run) in named.chain(SECTIONS.iter().filter(|_| wanted.is_empty()))
     {
         run(&mut bench);
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::merge::{Merged, deletion, merge_commit};
+use super::candidate::merge_commit;
+use super::merge::{Merged, deletion};
 use crate::base::{Error, Oid, Result};
 use crate::flow::Session;
 use crate::flow::work::Work;

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::candidate::{Candidate, Fault};
 use super::commands::{self, Runner, Watcher};
 use super::landing::Settled;
-use super::outcome::{differs, same_code};
-use super::{foreign, preflight, worktree};
-use crate::base::{Error, Oid, Result, fingerprint, text};
+use super::outcome::same_code;
+use super::{preflight, worktree};
+use crate::base::{Error, Oid, Result, fingerprint};
 use crate::flow::Session;
 use crate::flow::forge::merge::{Outcome, Turn};
 use crate::flow::work::Work;
 use crate::git::Repo;
 use crate::journal::fix::{Cause, Fix};
-use crate::plan::ledger::{self, Status};
+use crate::plan::ledger::Status;
 use crate::plan::{Id, Key, Policy, TaskIx};
 use crate::process::Lock;
 use crate::record::{Merge, Record};
@@ -68,20 +69,10 @@ enum Step {
     },
 }
 
-/// What must be put right on the branch.
-#[derive(Clone)]
-struct Fault {
-    head: Oid,
-    cause: Cause,
-    reason: String,
-    detail: String,
-}
-
 /// What earlier looks have already worked out.
 #[derive(Default)]
 struct Memory {
-    /// By target tip and head: the merge commit, its tree and the status that the task earns in it.
-    candidate: Option<((Oid, Oid), (Oid, Oid, Option<Status>))>,
+    candidate: Option<Candidate>,
     verified: Vec<Oid>,
     failed: Option<Fault>,
     /// The head that the forge, asked a moment ago, had nothing against.
@@ -237,11 +228,11 @@ impl Session {
         let head = cleared.head;
         let candidate = match (memory.failed.clone().filter(|fault| fault.head == head), memory.candidate) {
             (Some(fault), _) => Err(fault),
-            (None, Some((made_for, candidate))) if made_for == (onto, head) => Ok(candidate),
+            (None, Some(candidate)) if candidate.parents == [onto, head] => Ok(candidate),
             _ => self.candidate(snapshot, &work, task, onto, head)?,
         };
-        let (commit, tree, status) = match candidate {
-            Ok(candidate) => memory.candidate.insert(((onto, head), candidate)).1,
+        let Candidate { commit, tree, status, .. } = match candidate {
+            Ok(candidate) => *memory.candidate.insert(candidate),
             Err(fault) => return send_back(snapshot, task, cleared.record, fault, request),
         };
         let has_checks = snapshot.policy.setup.is_some() || snapshot.policy.verify.is_some();
@@ -277,72 +268,11 @@ impl Session {
         Ok((transaction, Step::Merged(merged)))
     }
 
-    /// The merge commit of `head` into `onto`, its tree, and the task's status if the merge changes the plan.
-    fn candidate(
-        &self,
-        snapshot: &Snapshot,
-        work: &Work<'_>,
-        task: TaskIx,
-        onto: Oid,
-        head: Oid,
-    ) -> Result<Result<(Oid, Oid, Option<Status>), Fault>> {
-        let repo = work.repo();
-        let fault = |cause, reason: String, detail: String| Ok(Err(Fault { head, cause, reason, detail }));
-        let refused = |error: Error| {
-            if error.is_refusal() { fault(Cause::Check, error.to_string(), String::new()) } else { Err(error) }
-        };
-        if let Err(error) = self.check_hygiene(snapshot, work, head) {
-            return refused(error);
-        }
-        if let Some((run, _)) = foreign::other_runs_work(snapshot, work, head)? {
-            let detail = "Release the task and start it again, which rebuilds the branch on its target.";
-            return fault(
-                Cause::Check,
-                format!("it contains work of the run {run}, which is not promoted"),
-                detail.to_owned(),
-            );
-        }
-        let merged = repo.merge_trees(onto, head)?;
-        if !merged.conflicts.is_empty() {
-            return fault(
-                Cause::Conflict,
-                merge::conflict_reason(&work.target, &merged.conflicts),
-                "Merge the target into the branch with `git delivery sync`, and resolve it.".to_owned(),
-            );
-        }
-        let commit = merge_commit(snapshot, task, repo, merged.tree, [onto, head])?;
-        if work.separate.is_none()
-            && differs(repo, onto, commit, ledger::DIR)?
-            && let Err(reason) = merge::check_ledger_writes(snapshot, task, &repo.changed_paths(onto, commit)?)
-        {
-            return fault(Cause::Check, reason, String::new());
-        }
-        match self.resulting_plan(snapshot, work.origin(), onto, commit, work.target == work.default) {
-            Ok(None) => Ok(Ok((commit, merged.tree, None))),
-            Ok(Some(plan)) => match plan.graph.find(&snapshot.id(task).key()) {
-                Some(task) => Ok(Ok((commit, merged.tree, Some(plan.earned_status(task))))),
-                None => fault(Cause::Check, "the branch takes its own task out of the graph".to_owned(), String::new()),
-            },
-            Err(error) => refused(error),
-        }
-    }
-
     /// The approved tasks in the order of their approval.
     pub fn merge_queue(&self, run: Option<Id>) -> Result<Vec<Id>> {
         let snapshot = self.read(&run.into())?;
         Ok(life::approved(&snapshot)?.iter().map(|standing| snapshot.id(standing.task).clone()).collect())
     }
-}
-
-pub(super) fn merge_commit(
-    snapshot: &Snapshot,
-    task: TaskIx,
-    repo: &Repo,
-    tree: Oid,
-    parents: [Oid; 2],
-) -> Result<Oid> {
-    let task = &snapshot.plan()?.graph[task];
-    repo.write_commit(tree, &parents, &format!("[{}] {}\n", task.id, text::printable(&text::fold(&task.title))))
 }
 
 /// Deletes the task's branch, leased at the reviewed head. In the embedded store one that is checked out is left to `retire`.

@@ -1,6 +1,7 @@
 //! A task's life: start, submit, review, merge and retire; and the runs that it can be part of.
 
 pub mod archive;
+mod candidate;
 mod commands;
 mod foreign;
 mod landing;

@@ -1,0 +1,97 @@
+//! Making a task's merge commit, and finding what is wrong with it.
+
+use super::foreign;
+use super::outcome::differs;
+use crate::base::{Error, Oid, Result, text};
+use crate::flow::Session;
+use crate::flow::work::Work;
+use crate::git::Repo;
+use crate::journal::fix::Cause;
+use crate::plan::TaskIx;
+use crate::plan::ledger::{self, Status};
+use crate::rules::Snapshot;
+use crate::rules::life::merge;
+
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    /// The target's tip and the head.
+    pub parents: [Oid; 2],
+    pub commit: Oid,
+    pub tree: Oid,
+    /// What the task earns, if the merge changes the plan.
+    pub status: Option<Status>,
+}
+
+/// What must be put right on the branch.
+#[derive(Clone)]
+pub(super) struct Fault {
+    pub head: Oid,
+    pub cause: Cause,
+    pub reason: String,
+    pub detail: String,
+}
+
+impl Session {
+    /// The merge of `head` into `onto`, if it passes every check short of `verify`.
+    pub(super) fn candidate(
+        &self,
+        snapshot: &Snapshot,
+        work: &Work<'_>,
+        task: TaskIx,
+        onto: Oid,
+        head: Oid,
+    ) -> Result<Result<Candidate, Fault>> {
+        let repo = work.repo();
+        let fault = |cause, reason: String, detail: String| Ok(Err(Fault { head, cause, reason, detail }));
+        let refused = |error: Error| {
+            if error.is_refusal() { fault(Cause::Check, error.to_string(), String::new()) } else { Err(error) }
+        };
+        if let Err(error) = self.check_hygiene(snapshot, work, head) {
+            return refused(error);
+        }
+        if let Some((run, _)) = foreign::other_runs_work(snapshot, work, head)? {
+            let detail = "Release the task and start it again, which rebuilds the branch on its target.";
+            return fault(
+                Cause::Check,
+                format!("it contains work of the run {run}, which is not promoted"),
+                detail.to_owned(),
+            );
+        }
+        let merged = repo.merge_trees(onto, head)?;
+        if !merged.conflicts.is_empty() {
+            return fault(
+                Cause::Conflict,
+                merge::conflict_reason(&work.target, &merged.conflicts),
+                "Merge the target into the branch with `git delivery sync`, and resolve it.".to_owned(),
+            );
+        }
+        let commit = merge_commit(snapshot, task, repo, merged.tree, [onto, head])?;
+        if work.separate.is_none()
+            && differs(repo, onto, commit, ledger::DIR)?
+            && let Err(reason) = merge::check_ledger_writes(snapshot, task, &repo.changed_paths(onto, commit)?)
+        {
+            return fault(Cause::Check, reason, String::new());
+        }
+        let candidate = |status| Ok(Ok(Candidate { parents: [onto, head], commit, tree: merged.tree, status }));
+        match self.resulting_plan(snapshot, work.origin(), onto, commit, work.target == work.default) {
+            Ok(None) => candidate(None),
+            Ok(Some(plan)) => match plan.graph.find(&snapshot.id(task).key()) {
+                Some(task) => candidate(Some(plan.earned_status(task))),
+                None => fault(Cause::Check, "the branch takes its own task out of the graph".to_owned(), String::new()),
+            },
+            Err(error) => refused(error),
+        }
+    }
+}
+
+pub(super) fn merge_commit(
+    snapshot: &Snapshot,
+    task: TaskIx,
+    repo: &Repo,
+    tree: Oid,
+    parents: [Oid; 2],
+) -> Result<Oid> {
+    let task = &snapshot.plan()?.graph[task];
+    repo.write_commit(tree, &parents, &format!("[{}] {}\n", task.id, text::printable(&text::fold(&task.title))))
+}
+
