@@ -35,8 +35,7 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let mut bench = Bench::default();
     let named = SECTIONS.iter().chain(&SURVEYS).filter(|(name, _)| wanted.iter().any(|wanted| wanted == name));
-    for (_, run) in named.chain(SECTIONS.iter().filter(|_| wanted.is_empty()))
-    {
+    for (_, run) in named.chain(SECTIONS.iter().filter(|_| wanted.is_empty())) {
         run(&mut bench);
     }
     bench.finish();

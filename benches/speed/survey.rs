@@ -13,11 +13,43 @@ use crate::support::{Dir, Outcome, Transport, World, graph};
 
 /// `ID` stands for a free task. They run in this order, so each finds what the one before it left.
 const COMMANDS: [&str; 37] = [
-    "check", "ready", "status", "list", "show ID", "prompt ID", "next", "lane probe normal", "heartbeat", "groom list", "fix list",
-    "review list", "log", "analyze", "graph", "board", "export", "doctor", "hooks status", "build-slot status",
-    "claim ID", "update ID --epoch 1 --note x", "renew --all", "release ID --epoch 1 --note x", "groom ID promote",
-    "msg send --to bench --type note x", "msg check", "start ID", "sync", "verify", "hygiene", "submit", "review ID --approve --worker other",
-    "merge ID", "retire --merged", "edit ID --priority 1 --push", "add x --push",
+    "check",
+    "ready",
+    "status",
+    "list",
+    "show ID",
+    "prompt ID",
+    "next",
+    "lane probe normal",
+    "heartbeat",
+    "groom list",
+    "fix list",
+    "review list",
+    "log",
+    "analyze",
+    "graph",
+    "board",
+    "export",
+    "doctor",
+    "hooks status",
+    "build-slot status",
+    "claim ID",
+    "update ID --epoch 1 --note x",
+    "renew --all",
+    "release ID --epoch 1 --note x",
+    "groom ID promote",
+    "msg send --to bench --type note x",
+    "msg check",
+    "start ID",
+    "sync",
+    "verify",
+    "hygiene",
+    "submit",
+    "review ID --approve --worker other",
+    "merge ID",
+    "retire --merged",
+    "edit ID --priority 1 --push",
+    "add x --push",
 ];
 const IN_WORKTREE: [&str; 4] = ["sync", "verify", "hygiene", "submit"];
 
@@ -30,10 +62,14 @@ pub fn sizes(_: &mut Bench) {
         let passes = if size < 100_000 { &[false, false, true][..] } else { &[false, true] };
         passes.iter().map(|json| pass(&fixture, *json)).collect::<Vec<_>>().split_off(passes.len() - 2)
     });
-    println!("\n### Each command by size, in ms as text / as JSON\n\n| Command | 50 | 500 | 10,000 | 100,000 |\n|---|--:|--:|--:|--:|");
+    println!(
+        "\n### Each command by size, in ms as text / as JSON\n\n| Command | 50 | 500 | 10,000 | 100,000 |\n|---|--:|--:|--:|--:|"
+    );
     for (row, command) in COMMANDS.iter().enumerate() {
-        let cells = columns.each_ref().map(|column| format!("{} / {}", column[0][row].as_millis(), column[1][row].as_millis()));
-        let name: Vec<&str> = command.split(' ').take_while(|word| *word != "ID" && *word != "x" && *word != "--to").collect();
+        let cells =
+            columns.each_ref().map(|column| format!("{} / {}", column[0][row].as_millis(), column[1][row].as_millis()));
+        let name: Vec<&str> =
+            command.split(' ').take_while(|word| *word != "ID" && *word != "x" && *word != "--to").collect();
         println!("| `{}` | {} |", name.join(" "), cells.join(" | "));
     }
 }
@@ -45,7 +81,10 @@ fn pass(fixture: &Fixture, json: bool) -> Vec<Duration> {
         if *command == "hygiene" {
             worktree.write(&id, "work\n").commit("Do the work");
         }
-        let words = command.split(' ').map(|word| if word == "ID" { id.as_str() } else { word }).chain(json.then_some("--json"));
+        let words = command
+            .split(' ')
+            .map(|word| if word == "ID" { id.as_str() } else { word })
+            .chain(json.then_some("--json"));
         let mut git = if IN_WORKTREE.contains(command) { &worktree } else { &app }.command("git");
         let began = Instant::now();
         let outcome = Outcome::wait(git.arg("delivery").args(words).stdout(Stdio::null()).spawn().unwrap());
@@ -57,13 +96,22 @@ fn pass(fixture: &Fixture, json: bool) -> Vec<Duration> {
 }
 
 pub fn shapes(bench: &mut Bench) {
-    println!("\n### Awkward shapes, in ms\n\n| Shape | `check` | `ready` | `show` | `status` | `analyze` | `claim` | `update` |\n|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "\n### Awkward shapes, in ms\n\n| Shape | `check` | `ready` | `show` | `status` | `analyze` | `claim` | `update` |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+    );
     type Shape = (&'static str, fn(usize) -> usize);
     let shapes: [Shape; 2] = [("one chain of", |task| task - 1), ("one task with dependents:", |_| 0)];
     for ((name, after), tasks) in shapes.into_iter().flat_map(|shape| [(shape, 10_000), (shape, 100_000)]) {
-        let specs: Vec<String> = (0..tasks).map(|task| if task == 0 { "T0".to_owned() } else { format!("T{task}:T{}", after(task)) }).collect();
+        let specs: Vec<String> = (0..tasks)
+            .map(|task| if task == 0 { "T0".to_owned() } else { format!("T{task}:T{}", after(task)) })
+            .collect();
         let world = World::new();
-        shape_row(&format!("{name} {tasks}"), &world.project(Transport::Daemon, &graph(&specs.iter().map(String::as_str).collect::<Vec<_>>())), "T0", "T0");
+        shape_row(
+            &format!("{name} {tasks}"),
+            &world.project(Transport::Daemon, &graph(&specs.iter().map(String::as_str).collect::<Vec<_>>())),
+            "T0",
+            "T0",
+        );
     }
     let fixture = Fixture::new(Size(10_000), Transport::Daemon);
     let (store, shown) = (fixture.world.store(), fixture::id(4242));
@@ -72,7 +120,8 @@ pub fn shapes(bench: &mut Bench) {
     shape_row("the same, in a clone that tracks every record", &tracking, &shown, &fixture.free_task());
 
     let branch = format!("refs/heads/claims/{}", git_delivery::plan::Key::of(&shown));
-    let commit = format!("commit {branch}\ncommitter Maintainer <maintainer@example.com> 1790000000 +0000\ndata 5\nrenew\n");
+    let commit =
+        format!("commit {branch}\ncommitter Maintainer <maintainer@example.com> 1790000000 +0000\ndata 5\nrenew\n");
     let mut import = store.command("git").args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn().unwrap();
     write!(import.stdin.take().unwrap(), "{commit}from {branch}^0\n{}", commit.repeat(4999)).unwrap();
     Outcome::wait(import).code(0);
@@ -87,16 +136,28 @@ pub fn shapes(bench: &mut Bench) {
     let fixture = Fixture::new(Size(500), Transport::Daemon);
     let url = fixture.app.remote_url().unwrap();
     let (server, path) = url.trim_start_matches("git://").split_once('/').unwrap();
-    fixture.app.git(&["remote", "set-url", "origin", &format!("git://127.0.0.1:{}/{path}", delaying_proxy(server.to_owned()))]);
+    fixture.app.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &format!("git://127.0.0.1:{}/{path}", delaying_proxy(server.to_owned())),
+    ]);
     claims::reads(bench, &fixture);
     claims::writes(bench, &fixture);
 }
 
 fn shape_row(name: &str, app: &Dir, shown: &str, free: &str) {
     let app = app.worker("bench");
-    let time = |rounds: usize, args: &[&str]| median((0..rounds).map(|_| time_git(&app, &[&["delivery"], args].concat())).collect()).as_millis().to_string();
+    let time = |rounds: usize, args: &[&str]| {
+        median((0..rounds).map(|_| time_git(&app, &[&["delivery"], args].concat())).collect()).as_millis().to_string()
+    };
     let reads = [&["check"][..], &["ready"], &["show", shown], &["status"], &["analyze"]].map(|args| time(3, args));
-    println!("| {name} | {} | {} | {} |", reads.join(" | "), time(1, &["claim", free]), time(3, &["update", free, "--epoch", "1"]));
+    println!(
+        "| {name} | {} | {} | {} |",
+        reads.join(" | "),
+        time(1, &["claim", free]),
+        time(3, &["update", free, "--epoch", "1"])
+    );
 }
 
 /// Listens on loopback until the benchmark ends, and holds each chunk back for 25 ms in either direction.
@@ -134,7 +195,9 @@ fn delaying_proxy(server: String) -> u16 {
 pub fn growth(_: &mut Bench) {
     fn measure(path: &Path) -> (u64, u64) {
         let Ok(entries) = std::fs::read_dir(path) else { return (1, path.metadata().map_or(0, |file| file.len())) };
-        entries.map(|entry| measure(&entry.unwrap().path())).fold((0, 0), |(files, bytes), more| (files + more.0, bytes + more.1))
+        entries
+            .map(|entry| measure(&entry.unwrap().path()))
+            .fold((0, 0), |(files, bytes), more| (files + more.0, bytes + more.1))
     }
     let fixture = Fixture::new(Size(500), Transport::Daemon);
     let workers = [fixture.app.worker("one"), fixture.peer("other").worker("two")];
@@ -144,10 +207,21 @@ pub fn growth(_: &mut Bench) {
         if call % 20 == 0 {
             workers[1].json(&["renew", "--all"]);
         }
-        time_git(&workers[0], &[&["delivery"][..], [&["renew", "--all"][..], &["status"], &["next"]].get(call % 10).unwrap_or(&&["ready"][..])].concat());
+        time_git(
+            &workers[0],
+            &[
+                &["delivery"][..],
+                [&["renew", "--all"][..], &["status"], &["next"]].get(call % 10).unwrap_or(&&["ready"][..]),
+            ]
+            .concat(),
+        );
         if [100, 1000, 5000, 10_000].contains(&call) {
             let (files, bytes) = measure(&fixture.app.path.join(".git/delivery"));
-            println!("| {call} | {} | {files} | {} |", fixture.app.git(&["for-each-ref", "refs/delivery"]).lines().count(), bytes / 1024);
+            println!(
+                "| {call} | {} | {files} | {} |",
+                fixture.app.git(&["for-each-ref", "refs/delivery"]).lines().count(),
+                bytes / 1024
+            );
         }
     }
 }

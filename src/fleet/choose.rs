@@ -88,7 +88,7 @@ pub(super) fn moves(fleet: &Fleet, snapshot: &Snapshot, scope: &Scope<'_>, may_m
         }
         let standing = snapshot.standing(task)?;
         let has_work = standing.fixes.is_empty() || standing.fixes.iter().any(|fix| fix.is_servable());
-        let only_merge = match standing.stage {
+        let only_merge = match fleet.stage(&standing) {
             Stage::ChangesRequested if has_work => false,
             Stage::Building if is_ours && has_work => false,
             Stage::InReview if is_ours && (fleet.options.review || may_merge) => !fleet.options.review,

@@ -18,6 +18,8 @@ pub(super) struct Memory {
     pub conflicts: u32,
     /// Files that a merge left with conflict markers.
     pub conflicted: Vec<String>,
+    /// The commit and the tree of files, if `setup` left uncommitted ones.
+    pub after_setup: Option<[Oid; 2]>,
     /// The head that a builder must get past.
     pub rejected_head: Option<Oid>,
     /// The head that a reviewer was given.

@@ -28,12 +28,14 @@ pub use self::summary::{Left, Summary};
 use crate::base::{Kind, Result, Span};
 use crate::flow::Session;
 use crate::git::Repo;
+use crate::journal::review::Basis;
 use crate::journal::run::Run;
 use crate::local::Overrides;
 use crate::plan::Id;
 use crate::process::Backoff;
 use crate::record::Worker;
 use crate::rules::life::run::Scope;
+use crate::rules::life::{Stage, Standing};
 use crate::rules::queue::Wanted;
 
 #[derive(Clone, Debug)]
@@ -86,6 +88,12 @@ impl Options {
 impl Fleet {
     fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+
+    /// The task's stage, where a builder's word for its own work does not spare it the fleet's reviewer.
+    fn stage(&self, standing: &Standing) -> Stage {
+        let needs_review = self.options.review && standing.approval != Some(Basis::Independent);
+        if standing.stage == Stage::Approved && needs_review { Stage::InReview } else { standing.stage }
     }
 
     fn worker(&self, slot: usize) -> Worker {

@@ -14,7 +14,7 @@ use crate::plan::edit::{Document, TaskEdit};
 use crate::plan::ledger::{self, Status};
 use crate::plan::{Graph, Key, POLICY_PATH, Policy};
 use crate::process::{Lock, files};
-use crate::rules::{BranchWrite, Content, LedgerEntry, NewCommit, Snapshot, Transaction};
+use crate::rules::{BranchWrite, LedgerEntry, NewCommit, Snapshot, Transaction};
 use crate::store::{Origin, Pin, View, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,8 @@ pub struct PlanFiles<'a> {
     pub snapshot: Option<&'a Snapshot>,
     plan: Tree<'a>,
     design: Tree<'a>,
-    changed: BTreeMap<String, Vec<u8>>,
+    /// `None` removes the file.
+    changed: BTreeMap<String, Option<Vec<u8>>>,
 }
 
 impl PlanFiles<'_> {
@@ -76,11 +77,15 @@ impl PlanFiles<'_> {
     }
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(Some(bytes.clone())))
+        self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(bytes.clone()))
     }
 
     pub fn write(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
-        self.changed.insert(path.to_owned(), bytes.into());
+        self.changed.insert(path.to_owned(), Some(bytes.into()));
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        self.changed.insert(path.to_owned(), None);
     }
 
     pub fn graph(&self) -> Result<Vec<u8>> {
@@ -95,7 +100,7 @@ impl PlanFiles<'_> {
         let bytes = self.graph()?;
         let mut document = Document::parse(&self.graph_path, &bytes)?;
         let value = edit(&mut document)?;
-        self.changed.insert(self.graph_path.clone(), document.finish());
+        self.changed.insert(self.graph_path.clone(), Some(document.finish()));
         Ok(value)
     }
 
@@ -108,7 +113,12 @@ impl PlanFiles<'_> {
             .changed
             .iter()
             .filter_map(|(path, bytes)| Some((path.strip_prefix(ledger::DIR)?.strip_prefix('/')?, bytes)));
-        ledger.extend(ledger_files.filter(|_| edited).map(|(name, bytes)| (name.to_owned(), ledger::parse(bytes))));
+        for (name, file) in ledger_files.filter(|_| edited) {
+            match file {
+                Some(bytes) => ledger.insert(name.to_owned(), ledger::parse(bytes)),
+                None => ledger.remove(name),
+            };
+        }
         let policy = read(POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
         Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger)
             .err()
@@ -119,7 +129,7 @@ impl PlanFiles<'_> {
     /// In a working tree, faults that were already there may stay: mending them can take several edits.
     fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
         for (path, bytes) in std::mem::take(&mut self.changed) {
-            if self.original(&path)?.as_ref() != Some(&bytes) {
+            if self.original(&path)? != bytes {
                 self.changed.insert(path, bytes);
             }
         }
@@ -161,7 +171,8 @@ impl Session {
         let value = edit(&mut files)?;
         files.settle(&check::local_ledger(plan.require_workdir()?)?)?;
         for (path, bytes) in files.changed.iter().filter(|_| destination == Destination::Worktree) {
-            files::write(&if *path == files.graph_path { design } else { plan }.require_workdir()?.join(path), bytes)?;
+            let path = if *path == files.graph_path { design } else { plan }.require_workdir()?.join(path);
+            bytes.as_ref().map_or_else(|| files::remove(&path), |bytes| files::write(&path, bytes))?;
         }
         Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None, pull_request: None })
     }
@@ -329,9 +340,13 @@ fn check_may_create(origin: &Origin, branch: &str, tip: Option<Oid>) -> Result<(
         .hint(format!("name the default branch with `git config delivery.branch NAME`, or make it with `{publish}`")))
 }
 
-fn commit_files(branch: &str, tip: Option<Oid>, message: String, files: BTreeMap<String, Vec<u8>>) -> Transaction {
-    let commit =
-        NewCommit { message, files: files.into_iter().map(|(path, bytes)| (path, Content::Bytes(bytes))).collect() };
+fn commit_files(
+    branch: &str,
+    tip: Option<Oid>,
+    message: String,
+    files: BTreeMap<String, Option<Vec<u8>>>,
+) -> Transaction {
+    let commit = NewCommit { message, files: files.into_iter().map(|(path, bytes)| (path, bytes.into())).collect() };
     Transaction {
         branches: (!commit.files.is_empty()).then(|| BranchWrite::appending(branch, tip, commit)).into_iter().collect(),
         ..Transaction::default()

@@ -45,6 +45,7 @@ pub(super) fn refuse_secrets(origin: &Origin, snapshot: &Snapshot, transaction: 
     for (write, commit) in transaction.branches.iter().filter_map(|write| Some((write, write.commit.as_ref()?))) {
         for (path, content) in &commit.files {
             let new = match content {
+                Content::Removed => continue,
                 Content::Bytes(bytes) => String::from_utf8_lossy(bytes),
                 Content::Ledger(entry) => entry.evidence.as_str().into(),
             };

@@ -61,6 +61,7 @@ pub struct NewCommit {
 #[derive(Clone, Debug)]
 pub enum Content {
     Bytes(Vec<u8>),
+    Removed,
     /// Applied to whatever the file holds in the parent commit.
     Ledger(LedgerEntry),
 }
@@ -100,6 +101,12 @@ impl LedgerEntry {
         let file = ledger::write(existing, &self.fields, &evidence.join("\n")).map_err(cannot)?;
         ledger::parse(file.as_bytes()).map_err(|mut faults| cannot(faults.swap_remove(0).1))?;
         Ok(file.into_bytes())
+    }
+}
+
+impl From<Option<Vec<u8>>> for Content {
+    fn from(file: Option<Vec<u8>>) -> Self {
+        file.map_or(Self::Removed, Self::Bytes)
     }
 }
 

@@ -107,6 +107,7 @@ fn branch_tip(origin: &Origin, write: &BranchWrite) -> Result<Option<Oid>> {
     let Some(commit) = &write.commit else { return Ok(write.base) };
     let files = commit.files.iter().map(|(path, content)| {
         let bytes = match content {
+            Content::Removed => return Ok((path.as_str(), None)),
             Content::Bytes(bytes) => bytes.clone(),
             Content::Ledger(entry) => entry.apply(
                 path,

@@ -8,6 +8,7 @@ mod folder;
 mod history;
 mod intent;
 mod origin;
+pub mod pacer;
 mod plans;
 mod read;
 mod record_cache;

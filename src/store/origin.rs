@@ -288,7 +288,10 @@ impl Origin {
     /// One attempt at a compare-and-swap of several branches.
     pub(super) fn send(&self, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
         let sent = match &self.remote {
-            Some(remote) => remote.push(&self.repo, updates, payload)?,
+            Some(remote) => {
+                let push = |updates: &[RefUpdate], payload| remote.push(&self.repo, updates, payload);
+                super::pacer::send(self.repo.common_dir(), updates, payload, self.is_atomic(), push)?
+            }
             None => checkout::move_branches(&self.repo, updates)?,
         };
         self.is_atomic.set(self.is_atomic() && sent != Sent::NotAtomic);

@@ -1,8 +1,9 @@
 //! `fleet`.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -53,6 +54,9 @@ pub struct Fleet {
     /// With nothing to do, wait this long for others to unblock something
     #[arg(long, value_name = "DURATION")]
     wait: Option<Span>,
+    /// Push at most this often a minute, putting changes together
+    #[arg(long, value_name = "N")]
+    push_rate: Option<NonZeroU32>,
     /// Take tasks that are still in the backlog too
     #[arg(long)]
     include_backlog: bool,
@@ -100,17 +104,30 @@ impl Run for Fleet {
         if self.dry_run {
             return dry_run(context, &options);
         }
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // A second signal ends the fleet at once. Its agents go on, and the same command picks them up.
-            let registered = signal_hook::flag::register_conditional_shutdown(signal, 2, stop.clone())
-                .and_then(|_| signal_hook::flag::register(signal, stop.clone()));
-            registered.context(|| "listen for signals")?;
-        }
+        self.push_rate.into_iter().for_each(crate::store::pacer::limit);
+        let stop = stop_on_signals().context(|| "listen for signals")?;
         let mut display = Display::new(context);
         let summary = fleet::run(options, stop, &mut |report| display.show(report));
         display.finish(summary)
     }
+}
+
+/// A second signal ends the fleet at once. Its agents go on, and the same command picks them up.
+fn stop_on_signals() -> std::io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    let is_stopping = stop.clone();
+    std::thread::spawn(move || {
+        while !is_stopping.load(Ordering::Relaxed) {
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        // One Ctrl-C arrives twice: from the terminal, and passed on by the `git` that started us.
+        std::thread::sleep(Duration::from_secs(1));
+        [SIGINT, SIGTERM].map(|signal| signal_hook::flag::register_conditional_shutdown(signal, 2, is_stopping.clone()))
+    });
+    Ok(stop)
 }
 
 fn dry_run(context: &mut Context, options: &Options) -> Result<()> {

@@ -96,14 +96,16 @@ impl Job<'_> {
 
     pub(super) fn submit(&mut self, head: Oid, finished: Option<&Finished>) -> Result<Option<Outcome>> {
         let (worktree, binding) = self.place();
+        let inside = self.inside()?;
         let submit = || {
             self.patiently(|| {
-                self.session.submit(&Holder::from(binding), &HandoffEdit::default(), |_, _| Ok(Transaction::default()))
+                inside.submit(&Holder::from(binding), &HandoffEdit::default(), |_, _| Ok(Transaction::default()))
             })
         };
         // Somebody, a review bot perhaps, may have pushed to the branch.
         let submitted = submit().or_else(|error| {
-            if error.kind == Kind::Refused && error.problems.is_empty() && self.session.sync(worktree, binding).is_ok()
+            if error.hint.as_ref().is_some_and(|hint| hint.contains("delivery sync"))
+                && self.session.sync(worktree, binding).is_ok_and(|synced| synced.changed)
             {
                 submit()
             } else {

@@ -56,7 +56,7 @@ impl Job<'_> {
         let own =
             snapshot.claim_of(task).and_then(Observed::summary).filter(|summary| summary.claimant == *self.worker);
         let is_held = own.is_some_and(|summary| summary.state.is_held());
-        if own.is_some() && !is_held && snapshot.standing(task)?.stage == Stage::InReview {
+        if own.is_some() && !is_held && self.fleet.stage(&snapshot.standing(task)?) == Stage::InReview {
             // A new claim would void the submission, so it is reviewed where it was built.
             self.find_place()?;
             if self.place.is_none() {
@@ -73,6 +73,9 @@ impl Job<'_> {
             }
             if let Some(outcome) = self.start(!is_held && self.leases(&snapshot, task)?.is_empty())? {
                 return Ok(Some(outcome));
+            }
+            if !is_held && snapshot.policy.setup.is_some() && self.memory.conflicted.is_empty() {
+                self.memory.after_setup = self.uncommitted_state()?;
             }
             self.lease_resources()?;
         }
@@ -243,6 +246,9 @@ impl Job<'_> {
             self.tell(Event::Warning { message: format!("its changes stay uncommitted in its worktree: {error}") });
         }
         let (worktree, binding) = self.place();
-        self.patiently(|| self.session.set_down(worktree, binding, request, parked)).map(|_| true)
+        let inside = self.inside()?;
+        let written = self.patiently(|| inside.set_down(worktree, binding, request, parked));
+        inside.store.take_warnings().into_iter().for_each(|message| self.tell(Event::Warning { message }));
+        written.map(|_| true)
     }
 }

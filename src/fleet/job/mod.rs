@@ -162,7 +162,10 @@ impl Job<'_> {
     }
 
     fn read(&self) -> Result<(Snapshot, TaskIx)> {
-        let snapshot = self.patiently(|| self.session.read(&View::Run(self.fleet.run.name.clone())))?;
+        let read = |view: View| self.patiently(|| self.session.read(&view));
+        // A run that was promoted under us is gone, and what we hold must still be let go.
+        let snapshot = read(View::Run(self.fleet.run.name.clone()))
+            .or_else(|error| if error.is_refusal() { read(View::Default) } else { Err(error) })?;
         let task = snapshot.plan()?.graph.resolve(self.id.as_str())?;
         Ok((snapshot, task))
     }
@@ -172,6 +175,11 @@ impl Job<'_> {
             .as_ref()
             .map(|(worktree, binding)| (worktree, binding))
             .expect("agents run only after the worktree is found")
+    }
+
+    /// A session that stands in the worktree, which is where the user's hooks expect to run.
+    fn inside(&self) -> Result<Session> {
+        Session::open(Ok(self.place().0.clone()), &self.fleet.options.overrides)
     }
 
     /// For the flows that run `setup` and `verify`.
@@ -196,7 +204,7 @@ impl Job<'_> {
             let Some(record) = record else { return self.lost("its claim went to somebody else") };
             let is_held = record.state.is_held();
             self.follow_submission(standing.head)?;
-            let step = match standing.stage {
+            let step = match self.fleet.stage(&standing) {
                 _ if self.fleet.is_stopping() => return self.leave("the fleet stopped").map(|()| Outcome::Done),
                 Stage::InReview | Stage::Approved if self.awaits_bots(&snapshot, &standing)? => {
                     self.give_bots_their_turn()?

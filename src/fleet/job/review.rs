@@ -6,7 +6,6 @@ use super::{Job, Outcome};
 use crate::base::{Oid, Result, text};
 use crate::fleet::keeper::Finished;
 use crate::fleet::{Event, Role};
-use crate::flow::Session;
 use crate::flow::life::review::Request;
 use crate::journal::review::{Basis, Verdict};
 use crate::record::{HandoffEdit, Worker};
@@ -117,7 +116,8 @@ impl Job<'_> {
         if has_commits {
             return self.fail("The agent made no change, and its findings are still open.".to_owned(), None);
         }
-        let inside = Session::open(Ok(self.place().0.clone()), &self.fleet.options.overrides)?;
+        self.place().0.ref_target("HEAD").map(|head| self.restore(head)).transpose()?;
+        let inside = self.inside()?;
         match self.patiently(|| inside.verify(false, Some(self.worker), None, &mut self.watcher())) {
             Ok(_) => self
                 .read()

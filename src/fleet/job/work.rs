@@ -15,7 +15,41 @@ pub(super) fn is_merging(worktree: &Repo) -> bool {
     worktree.git_dir().join("MERGE_HEAD").exists()
 }
 
+/// Of a repository that is no submodule, a commit holds only an ID that nobody else can fetch.
+fn refuse_inner_repositories(worktree: &Repo) -> Result<()> {
+    let declared = std::fs::read_to_string(worktree.require_workdir()?.join(".gitmodules")).unwrap_or_default();
+    match archive::Unseen::in_index_of(worktree)?
+        .repositories
+        .iter()
+        .find(|path| !declared.contains(&format!("= {path}")))
+    {
+        Some(path) => Err(Error::refused(format!(
+            "{path} is a git repository of its own, so its files would not be merged; remove {path}/.git and run `git rm --cached {path}`"
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl Job<'_> {
+    /// The commit and the files of the worktree, where those differ from it.
+    pub(super) fn uncommitted_state(&self) -> Result<Option<[Oid; 2]>> {
+        let (worktree, _) = self.place();
+        let Some(head) =
+            worktree.ref_target("HEAD").filter(|_| worktree.changes().is_ok_and(|changes| !changes.is_empty()))
+        else {
+            return Ok(None);
+        };
+        Ok(archive::snapshot(worktree, &self.id.key(), None)
+            .and_then(|files| worktree.commit(files))
+            .ok()
+            .map(|files| [head, files.tree]))
+    }
+
+    /// Whether all that is uncommitted is what `setup` wrote, which is no work of the agent's.
+    fn is_as_set_up(&self) -> Result<bool> {
+        Ok(self.memory.after_setup.is_some() && self.uncommitted_state()? == self.memory.after_setup)
+    }
+
     /// The fetched tips of the run's base and of the default branch.
     pub(super) fn targets(&self, snapshot: &Snapshot) -> Result<[Oid; 2]> {
         self.patiently(|| {
@@ -59,8 +93,9 @@ impl Job<'_> {
                 text::list(self.memory.conflicted.iter().filter(has_markers))
             )));
         }
-        if is_merging(worktree) || !worktree.changes()?.is_empty() {
+        if is_merging(worktree) || (!worktree.changes()?.is_empty() && !self.is_as_set_up()?) {
             worktree.git().args(["add", "--all"]).run().map_err(|error| Error::refused(error.message))?;
+            refuse_inner_repositories(worktree)?;
             let tree = worktree.git().arg("write-tree").text()?.parse().map_err(Error::io)?;
             let merged =
                 files::read(&worktree.git_dir().join("MERGE_HEAD"))?.and_then(|id| Oid::from_hex(id.trim_ascii()));
@@ -85,9 +120,10 @@ impl Job<'_> {
             merged.map(|_| worktree.git().args(["merge", "--quit"]).run()).transpose()?;
             head = commit;
         }
+        refuse_inner_repositories(worktree)?;
         // What was pushed before is clean, or is somebody else's to rewrite.
         let known: Vec<Oid> = known.into_iter().chain(Progress::read(worktree)?.incorporated).collect();
-        if known.iter().any(|known| *known == head) {
+        if known.contains(&head) {
             Ok(head)
         } else {
             Ok(hygiene::normalize(worktree, &binding.branch, &known, &snapshot.policy, false)?.new)

@@ -76,7 +76,7 @@ impl Session {
         origin: &Origin,
         base: (&str, Option<Oid>),
         message: &str,
-        [files, elsewhere]: [&BTreeMap<String, Vec<u8>>; 2],
+        [files, elsewhere]: [&BTreeMap<String, Option<Vec<u8>>>; 2],
     ) -> Result<Option<String>> {
         if !elsewhere.is_empty() {
             return Err(Error::refused(
@@ -87,12 +87,14 @@ impl Session {
         if files.is_empty() {
             return Ok(None);
         }
-        let sums: Vec<String> =
-            files.iter().flat_map(|(path, bytes)| [fingerprint(path), fingerprint(bytes)]).collect();
+        let sums: Vec<String> = files
+            .iter()
+            .flat_map(|(path, bytes)| [fingerprint(path), fingerprint(bytes.as_deref().unwrap_or_default())])
+            .collect();
         let branch = format!("{}{}", edit_branches(snapshot, message), &fingerprint(sums.concat())[..8]);
         let commit = NewCommit {
             message: message.to_owned(),
-            files: files.iter().map(|(path, bytes)| (path.clone(), Content::Bytes(bytes.clone()))).collect(),
+            files: files.iter().map(|(path, bytes)| (path.clone(), Content::from(bytes.clone()))).collect(),
         };
         Ok(Some(self.propose(snapshot, origin, base, &branch, commit, &Forges::default())?.url))
     }

@@ -94,4 +94,3 @@ pub(super) fn merge_commit(
     let task = &snapshot.plan()?.graph[task];
     repo.write_commit(tree, &parents, &format!("[{}] {}\n", task.id, text::printable(&text::fold(&task.title))))
 }
-

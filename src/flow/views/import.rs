@@ -5,14 +5,14 @@ use crate::flow::edit::{Destination, Edited};
 use crate::flow::{Session, check};
 use crate::import::{self, Known, Outcome, Source};
 use crate::plan::{Key, ledger};
-use crate::process::{self, files};
+use crate::process;
 use crate::record::Item;
 
 impl Session {
     pub fn import(&self, source: &Source, destination: Destination) -> Result<Edited<Outcome>> {
         let workdir = || self.settings().plan.require_workdir();
         // A repeat is harmless, and the source may have changed since, so no request counts as an earlier one.
-        let mut edited = self.edit_plan(destination, &format!("import {}", process::nonce()), |files| {
+        self.edit_plan(destination, &format!("import {}", process::nonce()), |files| {
             let snapshot = files.snapshot;
             let records = match snapshot {
                 Some(snapshot) => self.store.ledger_of(snapshot.source.commit)?,
@@ -22,7 +22,6 @@ impl Session {
             let known = Known {
                 ledger: &|key| Some(records.get(&format!("{key}.md"))?.as_ref().ok()?.status),
                 is_held: &|key| claim(key).is_some_and(|claim| claim.state.is_held()),
-                may_reopen: snapshot.is_none(),
                 now: process::now(),
             };
             let merged = files.edit_graph(|graph| Ok(import::merge(graph, source, &known)))?;
@@ -32,15 +31,9 @@ impl Session {
                     files.write(&path, record);
                 }
             }
+            merged.outcome.reopened.iter().for_each(|id| files.remove(&ledger::path(&Key::of(id))));
             files.message = format!("Import tasks from {}", text::printable(&source.origin));
             Ok(merged.outcome)
-        })?;
-        for path in edited.value.reopened.iter().map(|id| ledger::path(&Key::of(id))) {
-            if destination == Destination::Worktree {
-                files::remove(&workdir()?.join(&path))?;
-            }
-            edited.files.push(path);
-        }
-        Ok(edited)
+        })
     }
 }

@@ -24,8 +24,6 @@ pub struct Known<'a> {
     pub ledger: &'a dyn Fn(&Key) -> Option<Status>,
     /// Whether a worker holds the task, which nobody else may then close.
     pub is_held: &'a dyn Fn(&Key) -> bool,
-    /// Whether the caller can remove the ledger records of [`Outcome::reopened`].
-    pub may_reopen: bool,
     pub now: Timestamp,
 }
 
@@ -82,7 +80,7 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
             is_new || !is_default || task.contains_key(name) || mark.gave_field(name)
         });
         let may_revise = mark.was_closed() && !needed.contains(&node);
-        let is_closed = item.state.is_closed() || (may_revise && !known.may_reopen);
+        let is_closed = item.state.is_closed();
         merged.record(item, id, &source.origin, known, may_revise);
         match mark.apply(task, wanted, &source.origin, &names.identities[at], is_closed) {
             _ if is_new => merged.outcome.added.push(id.clone()),
@@ -199,10 +197,7 @@ impl Merged {
             (None, None) | (Some(Status::Delivered | Status::Complete), Some(Status::Inherited)) => return,
             (recorded, wanted) if recorded == wanted => return,
             (Some(Status::Inherited | Status::Superseded), None) if may_revise => {
-                return match known.may_reopen {
-                    true => self.outcome.reopened.push(id.to_owned()),
-                    false => note("open again in the source; import without --push to remove its ledger record"),
-                };
+                return self.outcome.reopened.push(id.to_owned());
             }
             (Some(Status::Inherited | Status::Superseded), Some(status)) if may_revise => status,
             (Some(recorded), _) => {

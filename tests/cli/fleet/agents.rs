@@ -140,3 +140,39 @@ fn a_conflict_and_a_failed_verify_come_back_to_a_fixer_in_its_worktree() {
     assert_eq!(world.store().git(&["show", "integration/r:same.txt"]), "A\nB");
     assert!(world.folder("home").read("C.fixer.1").contains("it is broken"));
 }
+
+#[test]
+fn a_builders_own_approval_does_not_replace_the_reviewer() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    fleet(
+        &app,
+        &[],
+        &agent(&world, &format!("{WORK}; git delivery submit; git delivery update --reviewed HEAD"), APPROVE),
+    )
+    .code(0);
+    assert_eq!(calls(&world, "reviewer"), 1);
+}
+
+#[test]
+fn what_setup_wrote_and_an_inner_repository_are_not_work_to_merge() {
+    let world = World::new();
+    let app = project(&world, Transport::Embedded, &["A", "B"], &json!({"setup": "echo 1 > generated"}));
+    let builder = "[ $T = A ] || { git init -q lib && cd lib && git commit -q --allow-empty -m Inner; }";
+    fleet(&app, &[], &agent(&world, builder, APPROVE))
+        .code(2)
+        .says("made no change")
+        .says("lib is a git repository")
+        .says("Parked (2)");
+    assert_eq!(calls(&world, "reviewer"), 0);
+}
+
+#[test]
+fn the_users_pre_push_hook_runs_in_the_worktree_and_its_refusal_goes_to_the_agent() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.script(".git/hooks/pre-push", "if [ -e unformatted ]; then echo run the formatter >&2; exit 1; fi");
+    fleet(&app, &[], &agent(&world, &format!("[ $N = 1 ] && touch unformatted || rm unformatted; {WORK}"), APPROVE))
+        .code(0);
+    assert!(world.folder("home").read("A.builder.2").contains("run the formatter"));
+}

@@ -18,7 +18,8 @@ fn ctrl_c_stops_the_agents_keeps_their_work_and_releases() {
     let app = plain(&world, Transport::Path, &["A"]);
     let (running, agent) = under_way(&world, &app);
     fleet(&app, &[], &agent).code(2).says("another fleet");
-    signal(&world, "INT", running.id());
+    // Twice, as under `git delivery` on a terminal.
+    signal(&world, "INT", format!("{0} {0}", running.id()));
     Outcome::wait(running).code(2).says("interrupted");
     let record = app.json(&["show", "A"])["record"].clone();
     assert_eq!(
@@ -86,6 +87,20 @@ fn a_quiet_agent_has_its_lease_renewed_and_is_stopped_when_nobody_renews_it() {
     running.kill().unwrap();
     running.wait().unwrap();
     wait_until("the keeper stops the agent", || !is_running(&world, "pid"));
+}
+
+#[test]
+fn a_promotion_under_a_working_fleet_ends_it_with_its_claims_released() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let (running, _) = under_way(&world, &app);
+    app.run(&["run", "promote", "r"]).code(0).says("work on A is unfinished");
+    Outcome::wait(running).code(2);
+    assert_eq!(
+        (app.json(&["show", "A"])["availability"].clone(), is_running(&world, "pid")),
+        (json!("released"), false)
+    );
+    assert!(world.store().rev("task/a:A.txt").is_some());
 }
 
 #[test]

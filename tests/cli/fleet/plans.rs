@@ -128,3 +128,14 @@ fn the_demo_has_a_review_round_and_a_conflict_and_merges_everything() {
     assert!(menu.contains("baguette") && menu.contains("focaccia") && !menu.contains("<<<"), "{menu}");
     here.run(&["demo", "book"]).code(1).says("not empty");
 }
+
+#[test]
+fn a_push_rate_puts_changes_together() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B", "C", "D", "E", "F"]);
+    world.store().script("hooks/post-receive", "date +%s >> pushes");
+    fleet(&app, &["--jobs", "6", "--push-rate", "60"], &agent(&world, WORK, APPROVE)).code(0);
+    let times: Vec<u64> = world.store().read("pushes").lines().map(|time| time.parse().unwrap()).collect();
+    // Alone, they would take three pushes each and two for the run.
+    assert!(times.len() < 20 && times.windows(2).all(|pair| pair[0] < pair[1]), "{times:?}");
+}

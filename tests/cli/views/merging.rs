@@ -44,10 +44,10 @@ fn the_ledger_follows_the_source_but_never_over_work_done_here() {
     app.write("../plan.csv", "id,title,status\nA,a,open\nB,b,done\nC,c,cancelled\nD,d,done\n");
     let report = app.json(&["import", "../plan.csv", "--push"]);
     assert_eq!(report["inherited"], 1);
-    assert_noted(&report, "A: open again in the source");
+    assert_eq!(report["reopened"], json!(["A"]));
     assert_noted(&report, "D: closed in the source, but a worker holds it");
     assert_eq!((app.read("ledger/tasks/c.md").as_str(), app.exists("ledger/tasks/d.md")), (done_here, false));
-    assert_eq!(app.json(&["import", "../plan.csv"])["reopened"], json!(["A"]));
+    assert_eq!(world.store().rev("main:ledger/tasks/a.md"), None);
     assert_eq!(ready(&app), ["A"]);
 }
 
