@@ -8,6 +8,7 @@ use super::{Case, Forges, view};
 use crate::base::{Error, Oid, Result};
 use crate::flow::Session;
 use crate::flow::life::merge::Merged;
+use crate::flow::life::preflight::follow_fork;
 use crate::forge::{Pull, PullState};
 use crate::plan::Key;
 use crate::process::{self, Backoff};
@@ -132,13 +133,15 @@ impl Session {
         let (plan, into) = (&self.store.origin, snapshot.ledger_branch());
         if let Some(due) = due {
             if ledger == Ledger::Leave || forges.protects(plan, into)? {
-                let noted = pull::note_merge(snapshot, *task, record, merge, commit)?;
+                let mut noted = pull::note_merge(snapshot, *task, record, merge, commit)?;
+                follow_fork(snapshot, work, commit, &mut noted)?;
                 return Ok(Some((noted, Landed::LedgerDue((ledger == Ledger::Write).then_some(due)))));
             }
             transaction.branches.push(BranchWrite::appending(into, snapshot.heads.get(into), due));
             merged.status = Some(status);
         }
         pull::forget(snapshot, id, "it is merged", &mut transaction)?;
+        follow_fork(snapshot, work, commit, &mut transaction)?;
         self.delete_branch(snapshot, work, &case.branch, head, &mut transaction)?;
         let spent = ledger_branch(snapshot, &id.key());
         transaction.branches.extend(snapshot.heads.get(&spent).map(|tip| BranchWrite::moving(&spent, Some(tip), None)));

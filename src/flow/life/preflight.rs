@@ -77,7 +77,7 @@ pub fn check_run(snapshot: &Snapshot, work: &Work<'_>) -> Result<()> {
 }
 
 /// A task's branch may have merged the default branch. Landing it moves the run's fork point, which is then recorded.
-pub(super) fn follow_fork(
+pub(in crate::flow) fn follow_fork(
     snapshot: &Snapshot,
     work: &Work<'_>,
     new_base: Oid,

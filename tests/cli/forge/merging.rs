@@ -179,6 +179,21 @@ fn a_forge_that_merges_something_else_parks_the_task() {
 }
 
 #[test]
+fn a_branch_that_merged_the_default_branch_moves_its_runs_fork_point() {
+    let mut site = project(Kind::GitHub, json!({}));
+    site.app.json(&["run", "start", "spring"]);
+    site.app = site.app.with_env("GIT_DELIVERY_RUN", "spring");
+    let (worktree, _) = site.open("A.1");
+    site.app.write("news.txt", "news\n").publish("Move on");
+    worktree.git(&["merge", "-q", "--no-edit", "main"]);
+    worktree.json(&["submit"]);
+    site.approve("A.1");
+    site.app.json(&["merge", "A.1"]);
+    let run = site.app.json(&["run", "status"]);
+    assert_eq!((&run["forkPoint"], &run["problem"]), (&json!(site.tip("main")), &json!(null)));
+}
+
+#[test]
 fn one_of_several_pull_requests_leaves_the_task_open() {
     let site = project(Kind::GitHub, json!({}));
     site.protect(0);
