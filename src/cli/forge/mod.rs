@@ -5,7 +5,7 @@ mod pr;
 mod shared;
 
 pub use pr::describe_synced;
-pub use shared::{EditFlags, describe_edit, describe_promotion, describe_waiting, report_waiting};
+pub use shared::{EditFlags, describe_promotion, describe_waiting, report_waiting};
 
 super::commands::commands! {
     /// Open a task's pull request, wait for its review bots, and bring in its news

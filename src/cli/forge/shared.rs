@@ -6,7 +6,7 @@ use crate::base::{Result, json};
 use crate::cli::Context;
 use crate::cli::flags::PushFlag;
 use crate::cli::out::{BOLD, Out};
-use crate::flow::edit::{Destination, Edited};
+use crate::flow::edit::Destination;
 use crate::flow::forge::merge::Waiting;
 use crate::flow::forge::promote::Proposed;
 
@@ -22,13 +22,6 @@ pub struct EditFlags {
 impl EditFlags {
     pub fn destination(&self) -> Destination {
         if self.pr { Destination::PullRequest } else { self.push.destination() }
-    }
-}
-
-pub fn describe_edit<T>(out: &mut Out, edited: &Edited<T>) {
-    match &edited.pull_request {
-        Some(url) => _ = out.line(format_args!("It counts once {url} is merged.")),
-        None => crate::cli::plan::describe_edit(out, edited),
     }
 }
 

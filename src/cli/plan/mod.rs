@@ -24,9 +24,10 @@ super::commands::commands! {
 
 /// Says where an edit went, and what makes it count.
 pub fn describe_edit<T>(out: &mut Out, edited: &Edited<T>) {
-    match edited.commit {
-        Some(commit) => out.line(format_args!("It is on the default branch, as {}.", commit.short())),
-        None if edited.files.is_empty() => out.line("Nothing changed."),
-        None => out.line(format_args!("It counts once {} is committed and merged.", text::list(&edited.files))),
+    match (&edited.pull_request, edited.commit) {
+        (Some(url), _) => out.line(format_args!("It counts once {url} is merged.")),
+        (_, Some(commit)) => out.line(format_args!("It is on the default branch, as {}.", commit.short())),
+        _ if edited.files.is_empty() => out.line("Nothing changed."),
+        _ => out.line(format_args!("It counts once {} is committed and merged.", text::list(&edited.files))),
     };
 }

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use crate::base::{Error, Result};
 use crate::cli::flags::not_blank;
-use crate::cli::forge::{EditFlags, describe_edit};
+use crate::cli::forge::EditFlags;
 use crate::cli::out::BOLD;
+use crate::cli::plan::describe_edit;
 use crate::cli::{Context, Run};
 use crate::flow::edit::Edited;
 use crate::plan::Id;

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::base::{Error, Oid, Result, text};
 use crate::cli::flags::not_blank;
-use crate::cli::forge::{EditFlags, describe_edit};
+use crate::cli::forge::EditFlags;
 use crate::cli::out::{BOLD, Out};
+use crate::cli::plan::describe_edit;
 use crate::cli::{Context, Run};
 use crate::flow::Session;
 use crate::flow::edit::{Destination, Edited};
