@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 const PURE: &[&str] = &["base", "plan", "record", "journal", "rules"];
-const TOOLS: &[&str] = &["hygiene", "slot", "forge", "import", "views"];
+const TOOLS: &[&str] = &["hygiene", "slot", "import", "forge", "views"];
 /// A module may use those before it, bar the exceptions in [`may_use`].
 const ORDER: [&[&str]; 4] = [PURE, &["process", "git", "local", "store"], TOOLS, &["flow", "fleet", "cli"]];
 
