@@ -54,6 +54,10 @@ impl Session {
                 .map(|(transaction, merged)| (transaction, Some(Settled::Merged(merged))));
         }
         if tip != merge.onto {
+            // A listing that is older than the decision shows another tip too, while the merge can still land.
+            if !repo.contains(tip, merge.onto) && work.origin().list()?.heads.get(&merge.target) != Some(tip) {
+                return Ok((Transaction::default(), None));
+            }
             return Ok((
                 merge::cancel(snapshot, record, &format!("{} has moved without it", merge.target)),
                 Some(Settled::Gone),

@@ -72,6 +72,12 @@ impl Session {
         Ok(())
     }
 
+    /// The push has landed, so a failure to note that in the worktree is only a warning.
+    pub(super) fn note_published(&self, worktree: &Repo, head: Oid) {
+        Progress::update(worktree, |progress| progress.incorporated = Some(head))
+            .unwrap_or_else(|error| self.store.warn(error.message));
+    }
+
     /// One compare-and-swap of a branch. False if it was neither where `write` expects nor already at its goal.
     pub(in crate::flow) fn move_branch(
         &self,

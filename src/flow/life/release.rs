@@ -58,8 +58,8 @@ impl Session {
             });
             match pushed {
                 Ok(committed) => {
-                    return Progress::update(worktree, |progress| progress.incorporated = Some(head))
-                        .map(|()| committed.into_record());
+                    self.note_published(worktree, head);
+                    return Ok(committed.into_record());
                 }
                 Err(error) if may_go_without_the_branch(&error) => {
                     self.store

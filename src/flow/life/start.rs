@@ -116,8 +116,10 @@ impl Session {
         })?;
         match committed.value {
             Decided::Claimed(ticket) => {
-                let policy = policy.map_or_else(|| self.read(&view).map(|snapshot| snapshot.policy), Ok)?;
-                self.prepare(*ticket, &policy, watcher)
+                let Binding { id, worker, epoch, .. } = &ticket.binding;
+                let claim = format!("the claim on {id} by {worker} (epoch {epoch})");
+                let policy = policy.map_or_else(|| self.read(&view).map(|snapshot| snapshot.policy), Ok);
+                policy.and_then(|policy| self.prepare(*ticket, &policy, watcher)).map_err(|error| error.wrote(claim))
             }
             Decided::Stale { id, reason } => Err(Error::refused(format!("{id} was not started: {reason}"))
                 .wrote(format!("a finding on {id}"))
@@ -264,7 +266,6 @@ impl Session {
                     path.display(),
                     failure.log.display()
                 ))
-                .wrote(format!("the claim on {} by {} (epoch {})", binding.id, binding.worker, binding.epoch))
                 .hint(format!("remove the cause, then resume with `{again}`")));
             }
             Progress::update(&worktree, |progress| progress.set_up = true)?;

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::base::{Error, Oid, Result, text};
 use crate::flow::Session;
 use crate::git::Repo;
-use crate::local::Progress;
 use crate::plan::Key;
 use crate::record::HandoffEdit;
 use crate::rules::hold::{self, Holder};
@@ -61,7 +60,7 @@ impl Session {
         let (branch, head) = committed.value.clone();
         let bound = source.map(|(worktree, ..)| worktree).unwrap_or_else(|| self.settings().here.clone());
         if let Some((worktree, _)) = self.worktree_in(&bound, holder)? {
-            Progress::update(&worktree, |progress| progress.incorporated = Some(head))?;
+            self.note_published(&worktree, head);
         }
         Ok(Submitted { written: committed.into_record(), branch, head })
     }

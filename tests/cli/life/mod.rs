@@ -2,7 +2,7 @@
 
 mod crashes;
 mod merging;
-mod repositories;
+pub mod repositories;
 mod retiring;
 mod reviewing;
 mod runs;

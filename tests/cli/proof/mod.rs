@@ -1,5 +1,6 @@
 //! The promise itself: nothing has two owners and nothing acknowledged is lost, whatever fails.
 
+mod after_the_push;
 mod checker;
 mod doctor;
 mod half_done;
