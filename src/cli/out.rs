@@ -101,19 +101,11 @@ impl Out {
 
     /// One JSON value on one line.
     pub fn json(&mut self, value: &impl serde::Serialize) -> &mut Self {
-        let start = self.buffer.len();
-        serde_json::to_writer(&mut self.buffer, value)
+        let mut sink = JsonSink { checked: self.buffer.len(), out: self };
+        value
+            .serialize(&mut serde_json::Serializer::with_formatter(&mut sink, BytesAreJson))
             .expect("our types have string keys and cannot fail to serialize");
-        // JSON escapes only the first 32 control characters. These bytes start the others.
-        if memchr::memchr3(0x7f, 0xc2, 0xe2, &self.buffer[start..]).is_some() {
-            for c in String::from_utf8_lossy(&self.buffer.split_off(start)).chars() {
-                let _ = if text::is_unprintable(c) {
-                    write!(self.buffer, "\\u{:04x}", c as u32)
-                } else {
-                    self.buffer.write_all(c.encode_utf8(&mut [0; 4]).as_bytes())
-                };
-            }
-        }
+        sink.escape();
         self.end()
     }
 
@@ -129,5 +121,57 @@ impl Out {
                 self.failure = self.failure.take().or((error.kind() != io::ErrorKind::BrokenPipe).then_some(error))
             })
             .is_ok()
+    }
+}
+
+/// Writes a [`crate::record::Verbatim`] as it stands.
+struct BytesAreJson;
+
+impl serde_json::ser::Formatter for BytesAreJson {
+    fn write_byte_array<W: ?Sized + Write>(&mut self, writer: &mut W, json: &[u8]) -> io::Result<()> {
+        writer.write_all(json)
+    }
+}
+
+/// Delivers a long value in pieces, so that one small buffer serves. Each write holds whole characters.
+struct JsonSink<'a> {
+    out: &'a mut Out,
+    /// How much of the buffer was there before.
+    checked: usize,
+}
+
+impl JsonSink<'_> {
+    /// JSON escapes only the first 32 control characters. These bytes start the others.
+    fn escape(&mut self) {
+        let buffer = &mut self.out.buffer;
+        if memchr::memchr3(0x7f, 0xc2, 0xe2, &buffer[self.checked..]).is_some() {
+            for c in String::from_utf8_lossy(&buffer.split_off(self.checked)).chars() {
+                let _ = if text::is_unprintable(c) {
+                    write!(buffer, "\\u{:04x}", c as u32)
+                } else {
+                    buffer.write_all(c.encode_utf8(&mut [0; 4]).as_bytes())
+                };
+            }
+        }
+    }
+}
+
+impl Write for JsonSink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.out.buffer.extend_from_slice(bytes);
+        if self.out.buffer.len() > 1 << 16 { self.flush() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn flush(&mut self) -> io::Result<()> {
+        self.escape();
+        self.out.flush();
+        self.checked = 0;
+        Ok(())
     }
 }

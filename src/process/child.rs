@@ -27,7 +27,19 @@ impl Finished {
 
 /// Runs `command` on `input`. With `patience`, it is ended after printing nothing for that long.
 pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Finished> {
-    const POLL: Duration = Duration::from_millis(20);
+    start(command, input, patience)?.finish()
+}
+
+/// A child that runs, and whose output nobody reads yet.
+pub struct Started {
+    child: Child,
+    input: Option<Vec<u8>>,
+    patience: Option<Duration>,
+    own_group: bool,
+}
+
+/// The first half of [`capture`], for a caller that has other work to do meanwhile.
+pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Started> {
     // A group of its own lets us end a hung ssh too, but would keep a password prompt from the terminal.
     let own_group = patience.is_some() && !has_terminal();
     #[cfg(unix)]
@@ -35,28 +47,36 @@ pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<D
         std::os::unix::process::CommandExt::process_group(command, 0);
     }
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
-    let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
-        thread::spawn(move || pipe.write_all(&input));
-    }
-    let (open, closed) = mpsc::channel();
-    let streams = [collect(child.stdout.take(), open.clone()), collect(child.stderr.take(), open)];
-    let (mut heard, mut last_heard, mut polls_since_exit, mut is_hung) = (0, Instant::now(), 0, false);
-    // A daemon that the child left, such as ssh's control master, can hold the pipes open for good.
-    while polls_since_exit < 50 && !is_hung && closed.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-        let length = streams.iter().map(|stream| lock(stream).len()).sum();
-        if length > heard {
-            (heard, last_heard) = (length, Instant::now());
-        } else if child.try_wait()?.is_some() {
-            polls_since_exit += 1;
-        } else if patience.is_some_and(|patience| last_heard.elapsed() > patience) {
-            kill(&mut child, own_group);
-            is_hung = true;
+    let child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    Ok(Started { child, input, patience, own_group })
+}
+
+impl Started {
+    pub fn finish(self) -> io::Result<Finished> {
+        const POLL: Duration = Duration::from_millis(20);
+        let Self { mut child, input, patience, own_group } = self;
+        if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
+            thread::spawn(move || pipe.write_all(&input));
         }
+        let (open, closed) = mpsc::channel();
+        let streams = [collect(child.stdout.take(), open.clone()), collect(child.stderr.take(), open)];
+        let (mut heard, mut last_heard, mut polls_since_exit, mut is_hung) = (0, Instant::now(), 0, false);
+        // A daemon that the child left, such as ssh's control master, can hold the pipes open for good.
+        while polls_since_exit < 50 && !is_hung && closed.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+            let length = streams.iter().map(|stream| lock(stream).len()).sum();
+            if length > heard {
+                (heard, last_heard) = (length, Instant::now());
+            } else if child.try_wait()?.is_some() {
+                polls_since_exit += 1;
+            } else if patience.is_some_and(|patience| last_heard.elapsed() > patience) {
+                kill(&mut child, own_group);
+                is_hung = true;
+            }
+        }
+        let status = Some(child.wait()?).filter(|_| !is_hung);
+        let [stdout, stderr] = streams.map(|stream| std::mem::take(&mut *lock(&stream)));
+        Ok(Finished { status, stdout, stderr })
     }
-    let status = Some(child.wait()?).filter(|_| !is_hung);
-    let [stdout, stderr] = streams.map(|stream| std::mem::take(&mut *lock(&stream)));
-    Ok(Finished { status, stdout, stderr })
 }
 
 /// What has come from `pipe` so far. `open` is dropped at its end.

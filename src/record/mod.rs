@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 pub use handoff::{Handoff, HandoffEdit};
 pub use names::{Branch, Epoch, Item, JOURNAL_BRANCH, Kind, ROLE_PREFIX, Worker, task_branch};
-pub use stored::{FILE, MAX_BYTES, Stored, Summary, Unreadable};
+pub use stored::{FILE, MAX_BYTES, Stored, Summary, Unreadable, Verbatim};
 
 use crate::base::{Oid, Span, Timestamp};
 use crate::plan::Id;

@@ -117,6 +117,16 @@ impl Serialize for Stored {
     }
 }
 
+/// A record in a long report. It serializes as bytes, which the report's writer copies without parsing them again.
+#[derive(Clone, Copy)]
+pub struct Verbatim<'a>(pub &'a Stored);
+
+impl Serialize for Verbatim<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0.json)
+    }
+}
+
 impl Record {
     /// The text of its file. Records are permanent, so a URL's credentials are dropped here.
     pub fn to_file(&self) -> String {

@@ -8,7 +8,7 @@ use super::{Observed, Snapshot};
 use crate::base::{Oid, Result};
 use crate::plan::ledger::Status as LedgerStatus;
 use crate::plan::{Id, TaskIx};
-use crate::record::{Availability, Item, Kind, Stored, Worker};
+use crate::record::{Availability, Item, Kind, Verbatim, Worker};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +31,7 @@ pub struct Row<'a> {
     /// The board status, for a task.
     pub status: Option<BoardStatus>,
     pub commit: Option<Oid>,
-    pub record: Option<&'a Stored>,
+    pub record: Option<Verbatim<'a>>,
     pub errors: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ pub fn status<'a>(snapshot: &'a Snapshot, worker: Option<&Worker>, repo: Option<
             availability: snapshot.availability(Some(observed)),
             status: task.map(|task| statuses[task.index()]),
             commit: observed.tip,
-            record: observed.stored(),
+            record: observed.stored().map(Verbatim),
             errors: observed.errors(),
         })
     };

@@ -103,8 +103,9 @@ impl Origin {
             let list = self.list_in_place();
             return both(|| (list(), first()), second).0;
         };
-        let command = self.list_command(remote);
-        both(|| remote.read_listing(&command.finish()?), || (first(), second()).0)
+        // Started here and first, since a new thread may have to wait for a core.
+        let started = self.list_command(remote).start();
+        both(|| remote.read_listing(&started?()?), || (first(), second()).0)
     }
 
     fn distant_remote(&self) -> Option<&Remote> {

@@ -23,7 +23,7 @@ pub(super) struct RecordCache {
 
 impl RecordCache {
     pub fn load(cache: &Cache) -> Self {
-        let file = Bytes::from(std::fs::read(cache.path(FILE)).unwrap_or_default());
+        let file = cache.bytes(FILE).unwrap_or_default();
         let header =
             unframe(&file).and_then(|(header, rest)| Some((postcard::from_bytes::<usize>(header).ok()?, rest)));
         let (compacted, mut rest) = header.map_or((None, &[][..]), |(count, rest)| (Some(count), rest));

@@ -12,7 +12,7 @@ use crate::cli::out::{BAD, DIM, NAME, Out, WARN};
 use crate::cli::{Context, Run};
 use crate::plan::Id;
 use crate::plan::graph::Size;
-use crate::record::{Availability, Record, Stored};
+use crate::record::{Availability, Record, Stored, Verbatim};
 use crate::rules::board::BoardStatus;
 use crate::rules::opening::{Opening, takeover_command};
 use crate::rules::{Observed, Snapshot, ready};
@@ -73,7 +73,7 @@ struct Row<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Shown<'a> {
-    Whole(&'a Stored),
+    Whole(Verbatim<'a>),
     Brief(Box<Record>),
 }
 
@@ -104,7 +104,7 @@ impl Run for Ready {
                 size: task.size,
                 priority: task.priority,
                 claim: opening.availability,
-                record: stored.map(Shown::Whole),
+                record: stored.map(|stored| Shown::Whole(Verbatim(stored))),
                 truncated: false,
                 claimed: opening.claim,
             };
@@ -211,7 +211,7 @@ fn render_rows(out: &mut Out, snapshot: &Snapshot, rows: &[Row<'_>]) {
             _ => out.line(snapshot.describe_holder(summary)),
         };
         let handoff = match shown {
-            Shown::Whole(stored) => stored.record().handoff,
+            Shown::Whole(Verbatim(stored)) => stored.record().handoff,
             Shown::Brief(record) => record.handoff.clone(),
         };
         super::describe_handoff(out, "      ", &handoff);

@@ -8,7 +8,7 @@ use crate::cli::flags::RunFlag;
 use crate::cli::out::{BAD, DIM, NAME, Out};
 use crate::cli::workstation::render_slot_status;
 use crate::cli::{Context, Run};
-use crate::record::{Availability, Worker};
+use crate::record::{Availability, Verbatim, Worker};
 use crate::rules::Snapshot;
 use crate::rules::board::BoardStatus;
 use crate::rules::opening::takeover_command;
@@ -96,7 +96,7 @@ fn render(out: &mut Out, snapshot: &Snapshot, status: &status::Status<'_>) {
 
 fn render_row(out: &mut Out, snapshot: &Snapshot, row: &Row<'_>, width: usize) {
     out.put("  ").styled(NAME, format_args!("{:width$}", row.id)).put("  ");
-    let Some(stored) = row.record else {
+    let Some(Verbatim(stored)) = row.record else {
         out.styled(BAD, row.errors.join("; ")).end();
         return;
     };
