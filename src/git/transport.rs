@@ -100,11 +100,25 @@ impl Remote {
     }
 
     /// Applies all of `updates` or none, each only if the branch still has its old tip.
-    pub fn push(&self, repo: &Repo, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
+    /// Only a branch that `is_code` may get a remote-tracking ref.
+    pub fn push(
+        &self,
+        repo: &Repo,
+        updates: &[RefUpdate],
+        payload: Payload,
+        is_code: fn(&str) -> bool,
+    ) -> Result<Sent> {
         let (url, by_name) = self.push_url(repo)?;
         // Hooks expect the name they know, and `git status` in a task's worktree expects its tracking ref.
         let by_name = by_name && payload == Payload::Code;
         let mut git = repo.git().env("LC_ALL", "C").config("push.negotiate", "false");
+        // We may have a record's tip without all its history, and a ref to that would break `git gc`.
+        // After a push, git heeds a negative refspec only for a ref that a positive one names exactly.
+        for update in updates.iter().filter(|update| by_name && !is_code(&update.branch)) {
+            for sign in ["", "^"] {
+                git = git.config(&format!("remote.{}.fetch", self.name), format!("{sign}refs/heads/{}", update.branch));
+            }
+        }
         if !by_name {
             for key in ["url", "pushurl"] {
                 git = git.config(&format!("remote.{BARE_REMOTE}.{key}"), &url);

@@ -290,7 +290,9 @@ impl Origin {
     pub(super) fn send(&self, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
         let sent = match &self.remote {
             Some(remote) => {
-                let push = |updates: &[RefUpdate], payload| remote.push(&self.repo, updates, payload);
+                let push = |updates: &[RefUpdate], payload| {
+                    remote.push(&self.repo, updates, payload, |branch| Branch::parse(branch).is_none())
+                };
                 super::pacer::send(self.repo.common_dir(), updates, payload, self.is_atomic(), push)?
             }
             None => checkout::move_branches(&self.repo, updates)?,

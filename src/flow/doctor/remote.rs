@@ -50,7 +50,7 @@ pub(super) fn probe(origin: &Origin, snapshot: &Snapshot, tip: Oid) -> Result<Ve
     let folders: Vec<String> = folders.map(|folder| format!("{prefix}{folder}/")).collect();
     let branches = folders.iter().map(|folder| format!("{folder}{name}")).chain([format!("{}{name}/y", folders[0])]);
     let updates: Vec<RefUpdate> = branches.map(|branch| RefUpdate { branch, old: None, new: Some(tip) }).collect();
-    let sent = remote.push(&origin.repo, &updates, Payload::Records)?;
+    let sent = remote.push(&origin.repo, &updates, Payload::Records, |_| false)?;
 
     let folders = text::list(&folders);
     let allow =
@@ -101,7 +101,7 @@ fn clean_up(origin: &Origin, remote: &Remote, probe: &[RefUpdate]) -> Result<boo
     let left = probe.iter().filter(|update| heads.get(&update.branch).is_some());
     let deletions: Vec<RefUpdate> =
         left.map(|update| RefUpdate { branch: update.branch.clone(), old: update.new, new: None }).collect();
-    if deletions.is_empty() || remote.push(&origin.repo, &deletions, Payload::Records)? == Sent::Landed {
+    if deletions.is_empty() || remote.push(&origin.repo, &deletions, Payload::Records, |_| false)? == Sent::Landed {
         return Ok(!deletions.is_empty());
     }
     let branches = deletions.iter().map(|update| update.branch.as_str()).collect::<Vec<_>>().join(" ");

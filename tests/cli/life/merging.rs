@@ -50,6 +50,9 @@ fn start_submit_and_merge_are_one_push_each() {
     other.json(&["merge", "A"]);
     let expected = "claims/a\nclaims/a task/a\ndelivery/journal\nclaims/a delivery/journal main task/a\n";
     assert_eq!(world.store().read("pushes").replace("refs/heads/", ""), expected);
+    for clone in [app, other] {
+        assert_eq!(clone.git(&["for-each-ref", "refs/remotes/origin/claims", "refs/remotes/origin/delivery"]), "");
+    }
 }
 
 /// A project whose `verify` first runs `meanwhile` in the checkout, once, and counts its runs.
