@@ -1,4 +1,4 @@
-//! Real processes on real servers, under faults. `.ci/checks/soak` runs it; docs/guarantees.md describes it.
+//! Real processes on real servers, under faults. `.ci/soak` runs it; docs/guarantees.md describes it.
 
 mod evidence;
 mod faults;

@@ -160,7 +160,7 @@ struct Gitea {
 
 impl Gitea {
     fn with_new_repository() -> Self {
-        let variable = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name}: run .ci/checks/soak"));
+        let variable = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name}: run .ci/soak"));
         let (url, token) = (variable("TEST_GITEA_URL"), variable("TEST_GITEA_TOKEN"));
         let name = format!("soak-{}", fastrand::u32(..));
         let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
