@@ -83,16 +83,14 @@ impl Repo {
         self.symbolic_target("HEAD")?.strip_prefix("refs/heads/").map(str::to_owned)
     }
 
-    /// Sets a ref that only serves as a cache. gix can lose a write to `pack-refs`, so shared refs never come here.
+    /// Sets a ref that only serves as a cache. `pack-refs` can undo the write, so shared refs never come here.
     pub fn set_private_ref(&self, name: &str, target: Oid) -> Result<()> {
-        use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit};
         if self.is_reftable() {
             return self.git().args(["update-ref", name, &target.to_string()]).run();
         }
-        let action = || format!("write {name}");
-        let change = Change::Update { log: LogChange::default(), expected: PreviousValue::Any, new: target.0.into() };
-        let edit = RefEdit { change, name: name.try_into().context(action)?, deref: false };
-        self.gix.edit_references_as([edit], None).map(drop).context(action)
+        gix::validate::reference::name(name.into()).context(|| format!("write {name}"))?;
+        // Not through gix, which takes `packed-refs.lock`: left by a kill, that blocks every deletion of a branch.
+        files::write(&self.common_dir().join(name), format!("{target}\n"))
     }
 
     /// Applies all of `updates` to this repository's own branches, or none.

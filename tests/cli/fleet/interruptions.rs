@@ -137,7 +137,7 @@ fn two_fleets_under_fire(tasks: usize) {
     };
     let (mut fleets, mut kills) = (clones.each_ref().map(start), 0);
     let merged = || world.store().try_git(&["ls-tree", "integration/r:ledger/tasks"]).stdout.lines().count();
-    while merged() < tasks * 9 / 10 && kills < tasks * 10 {
+    while merged() < tasks * 9 / 10 && kills < tasks {
         std::thread::sleep(Duration::from_millis(random.u64(100..1200)));
         let victim = random.usize(..2);
         fleets[victim].kill().unwrap();
@@ -151,6 +151,7 @@ fn two_fleets_under_fire(tasks: usize) {
     let subjects = world.store().git(&["log", "--merges", "--format=%s", "integration/r"]);
     assert!(kills > 0 && ids.iter().all(|id| subjects.matches(&format!("[{id}] ")).count() == 1), "{subjects}");
     assert!(!world.folder("home").exists("twins"));
+    assert!(clones.iter().all(|clone| !clone.exists(".git/packed-refs.lock")));
     world.store().git(&["fsck", "--no-dangling"]);
 }
 
