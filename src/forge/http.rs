@@ -78,7 +78,8 @@ impl Api {
                 url = moved;
             } else if let Some(wait) = reply.rate_limit().filter(|wait| *wait <= LONGEST_WAIT) {
                 std::thread::sleep(wait.duration());
-            } else if matches!(reply.status, 502..=504) && !reply.is_write {
+            } else if matches!(reply.status, 500 | 502..=504) && !reply.is_write {
+                // Gitea answers 500 for a moment while its tables catch up with a push.
                 std::thread::sleep(Duration::from_millis(200 << tried));
             } else {
                 return Ok(reply);

@@ -59,6 +59,7 @@ fn a_short_rate_limit_or_outage_is_waited_out_and_a_long_one_reported() {
     site.issue(PEER, "One", "", &[]);
     site.trap("GET issues", |_| Response::error(429, "Slow down").with("Retry-After", 0));
     site.trap("GET issues", |_| Response::error(503, "Unavailable"));
+    site.trap("GET issues", |_| Response::error(500, ""));
     assert_eq!(site.app.json(&IMPORT)["tasks"], 1);
 
     let reset = 1_790_841_600 + 1800;
