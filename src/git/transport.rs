@@ -165,7 +165,7 @@ impl Remote {
 pub(super) fn parse_refs<'a>(listing: &'a [u8], prefix: &'a str) -> impl Iterator<Item = (&'a str, Oid)> {
     listing.lines().filter_map(move |line| {
         let (id, name) = line.split_at(memchr::memchr2(b'\t', b' ', line)?);
-        Some((name[1..].strip_prefix(prefix.as_bytes())?.to_str().ok()?, Oid::from_hex(id)?))
+        Some((str::from_utf8(name[1..].strip_prefix(prefix.as_bytes())?).ok()?, Oid::from_hex(id)?))
     })
 }
 

@@ -34,7 +34,7 @@ impl Seen {
     pub fn load(path: &Path) -> Result<Self> {
         let file = files::read(path)?.unwrap_or_default();
         let mut sightings = Vec::with_capacity(memchr::memchr_iter(b'\n', &file).count());
-        sightings.extend(file.lines_with_terminator().filter_map(|line| parse(line.to_str().ok()?)));
+        sightings.extend(file.lines_with_terminator().filter_map(|line| parse(str::from_utf8(line).ok()?)));
         let lines = sightings.len();
         keep_last_by_name(&mut sightings, |sighting| &sighting.branch);
         Ok(Self { sightings, lines, bytes: file.len() as u64 })

@@ -24,6 +24,10 @@ pub(super) struct Plans {
     graph: Option<(Oid, Compiled)>,
     ledger: Option<Ledger>,
     run_ledger: Option<Ledger>,
+    /// By commit.
+    policy: Option<(Oid, Result<Policy, Vec<Problem>>)>,
+    /// By commit, with the graph's blob. Only a plan that the commit holds whole, outside any run.
+    plan: Option<(Oid, Plan, Oid)>,
 }
 
 /// A graph's blob and a ledger's tree that make a valid plan, with what that ledger says of each task.
@@ -53,9 +57,14 @@ impl Store {
     }
 
     pub(super) fn policy_at(&self, commit: Option<Oid>) -> Result<Result<Policy, Vec<Problem>>> {
-        let file =
-            commit.map(|commit| self.origin.file(self.origin.source(), commit, POLICY_PATH)).transpose()?.flatten();
-        Ok(file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file)))
+        let Some(commit) = commit else { return Ok(Ok(Policy::default())) };
+        if let Some((_, policy)) = self.plans.borrow().policy.as_ref().filter(|(known, _)| *known == commit) {
+            return Ok(policy.clone());
+        }
+        let file = self.origin.file(self.origin.source(), commit, POLICY_PATH)?;
+        let policy = file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
+        self.plans.borrow_mut().policy = Some((commit, policy.clone()));
+        Ok(policy)
     }
 
     /// The origin of the repository with the graph, if that is not the plan repository.
@@ -63,15 +72,18 @@ impl Store {
         self.settings.design(policy)?.map(|design| Origin::open(design, None, None)).transpose()
     }
 
-    /// Loads from the cache what the next read will probably need.
-    pub(super) fn warm_plan(&self) {
-        let mut plans = self.plans.borrow_mut();
-        if plans.graph.is_none() {
-            plans.graph = self
-                .cache
-                .load("last-graph")
-                .and_then(|blob: Oid| Some((blob, self.cache.load(&format!("graph-{blob}"))?)));
-        }
+    /// Makes the plan that was read last ready again, since the next read will probably find the same.
+    pub(super) fn warm_plan(&self) -> Option<()> {
+        self.plans.borrow().graph.is_none().then_some(())?;
+        let blob: Oid = self.cache.load("last-graph")?;
+        self.plans.borrow_mut().graph = Some((blob, self.cache.load(&format!("graph-{blob}"))?));
+        let tip = self.origin.pinned(Pin::Default).filter(|_| self.origin.is_distant())?;
+        let policy = self.policy_at(Some(tip)).ok()?.ok()?;
+        let is_the_same = self.settings.design(&policy).ok()?.is_none()
+            && self.origin.lookup(self.origin.source(), tip, &self.settings.graph_path(&policy).ok()?).ok()??.id
+                == blob;
+        // A failure is found again, and reported, by the read itself.
+        is_the_same.then(|| drop(self.plan_at("", Some(tip), None, &policy)))
     }
 
     /// The plan at the default branch's `tip`, with the ledger of a run's `base` on top, and the graph's blob.
@@ -83,6 +95,23 @@ impl Store {
         policy: &Policy,
     ) -> Result<(Plan, Oid)> {
         let design = self.design_origin(policy)?;
+        let whole = tip.filter(|_| design.is_none() && base.is_none());
+        if let Some((_, plan, blob)) = self.plans.borrow().plan.as_ref().filter(|(known, ..)| Some(*known) == whole) {
+            return Ok((plan.clone(), *blob));
+        }
+        let (plan, blob) = self.read_plan(design, branch, tip, base, policy)?;
+        self.plans.borrow_mut().plan = whole.map(|tip| (tip, plan.clone(), blob));
+        Ok((plan, blob))
+    }
+
+    fn read_plan(
+        &self,
+        design: Option<Origin>,
+        branch: &str,
+        tip: Option<Oid>,
+        base: Option<Oid>,
+        policy: &Policy,
+    ) -> Result<(Plan, Oid)> {
         let graph = match &design {
             Some(design) => {
                 let wants = |listing: &Listing| {
