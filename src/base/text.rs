@@ -40,7 +40,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// `text` with each run of whitespace as one space.
 pub fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut folded = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        folded.extend([if folded.is_empty() { "" } else { " " }, word]);
+    }
+    folded
 }
 
 /// At most `limit` characters of `text`, ending in `…` if it was cut.

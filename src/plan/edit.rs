@@ -9,7 +9,7 @@ use crate::base::{Error, Result, json, text};
 
 /// A graph file, open for editing. It need not be valid: an edit may be the repair.
 pub struct Document<'a> {
-    bytes: &'a [u8],
+    /// With its byte order mark, if it has one.
     text: &'a str,
     original: Value,
     pub root: Value,
@@ -40,13 +40,12 @@ impl<'a> Document<'a> {
         if !root["tasks"].as_array().is_some_and(|tasks| tasks.iter().all(Value::is_object)) {
             return Err(broken("`tasks` must be a list of objects".to_owned()));
         }
-        Ok(Self { bytes, text, original: root.clone(), root })
+        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), original: root.clone(), root })
     }
 
-    /// The file's new content.
-    pub fn finish(self) -> Vec<u8> {
-        let byte_order_mark = &self.bytes[..self.bytes.len() - self.text.len()];
-        [byte_order_mark, json::patch(self.text, &self.original, &self.root).as_bytes()].concat()
+    /// The file's new content, and its values before and after.
+    pub fn finish(self) -> (Vec<u8>, [Value; 2]) {
+        (json::patch(self.text, &self.original, &self.root), [self.original, self.root])
     }
 
     pub fn tasks(&mut self) -> &mut Vec<Value> {

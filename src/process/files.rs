@@ -1,5 +1,6 @@
 //! Reading and replacing files.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -28,6 +29,13 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     written.inspect_err(|_| drop(fs::remove_file(&temporary))).context(|| format!("write {}", path.display()))
 }
 
+/// Makes a file that does not exist yet. With no old content to keep, it needs no temporary file, which halves the work.
+pub fn create(path: &Path, content: &[u8]) -> Result<()> {
+    let action = || format!("write {}", path.display());
+    let mut file = with_parents(path, || fs::File::create_new(path)).context(action)?;
+    file.write_all(content).inspect_err(|_| drop(fs::remove_file(path))).context(action)
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, json::pretty(value))
 }
@@ -42,7 +50,7 @@ pub fn list(dir: &Path) -> Result<Vec<PathBuf>> {
     let entries = entries.context(|| format!("list {}", dir.display()))?.unwrap_or_default();
     let shown = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let mut paths: Vec<PathBuf> = shown.map(fs::DirEntry::path).collect();
-    paths.sort();
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
 

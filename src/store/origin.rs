@@ -286,6 +286,14 @@ impl Origin {
         entry.map(|entry| self.fill(repo, &[entry.id]).and_then(|()| repo.blob(entry.id))).transpose()
     }
 
+    /// The entries of the folder at `path` in a commit of the clone; none if it is not there.
+    pub fn folder(&self, commit: Oid, path: &str) -> Result<Vec<TreeEntry>> {
+        match self.lookup(&self.repo, commit, path)?.filter(|entry| entry.is_tree) {
+            Some(folder) => self.fill(&self.repo, &[folder.id]).and_then(|()| self.repo.tree(folder.id)),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// One attempt at a compare-and-swap of several branches.
     pub(super) fn send(&self, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
         let sent = match &self.remote {

@@ -6,14 +6,17 @@ use super::{elements, members, offset};
 use crate::base::text::newline;
 
 /// `text`, which parses to `old`, changed to parse to `new`. New parts copy the layout of their neighbours.
-pub fn patch(text: &str, old: &Value, new: &Value) -> String {
-    let root = text.trim();
+/// It may start with a byte order mark.
+pub fn patch(text: &str, old: &Value, new: &Value) -> Vec<u8> {
+    let root = text.trim_start_matches('\u{feff}').trim();
     let start = offset(text, root);
     let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
     let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-    let mut patcher = Patcher { text, newline: newline(text), unit, colon, out: text[..start].to_owned() };
+    let mut patcher = Patcher { text, newline: newline(text), unit, colon, out: Vec::with_capacity(text.len()) };
+    patcher.put(&text[..start]);
     patcher.value(root, old, new, Layout::of(root), "");
-    patcher.out + &text[start + root.len()..]
+    patcher.put(&text[start + root.len()..]);
+    patcher.out
 }
 
 fn indent_of(line: &str) -> &str {
@@ -52,13 +55,13 @@ struct Patcher<'a> {
     newline: &'a str,
     unit: &'a str,
     colon: &'a str,
-    out: String,
+    out: Vec<u8>,
 }
 
 impl<'a> Patcher<'a> {
     fn value(&mut self, raw: &'a str, old: &Value, new: &Value, layout: Layout, indent: &str) {
         match (old, new) {
-            _ if old == new => self.out.push_str(raw),
+            _ if old == new => self.put(raw),
             (Value::Object(old), Value::Object(new)) if !old.is_empty() && !new.is_empty() => {
                 let kept = old
                     .iter()
@@ -90,7 +93,7 @@ impl<'a> Patcher<'a> {
         let later_gap = |part: &Part<'a>| if part.gap.is_empty() { &self.colon[1..] } else { part.gap };
         let (gap_after_first, added_gap) = (later_gap(first), later_gap(last));
         let own_line = |gap: &'a str| gap.rsplit_once('\n').map(|(_, indent)| indent);
-        self.out.push_str(&raw[..1]);
+        self.put(&raw[..1]);
         for (position, entry) in entries.into_iter().enumerate() {
             let gap = match entry {
                 _ if position == 0 => first.gap,
@@ -98,13 +101,13 @@ impl<'a> Patcher<'a> {
                 Entry::Kept { index, .. } => parts[index].gap,
                 Entry::Added { .. } => added_gap,
             };
-            self.out.push_str(if position == 0 { "" } else { "," });
-            self.out.push_str(gap);
+            self.put(if position == 0 { "" } else { "," });
+            self.put(gap);
             let layout = if own_line(first.gap).is_some() { Layout::Indented } else { Layout::OneLine };
             let indent = own_line(gap).unwrap_or(indent);
             match entry {
                 Entry::Kept { index, old, new } => {
-                    self.out.push_str(parts[index].label);
+                    self.put(parts[index].label);
                     self.value(parts[index].value, old, new, layout, indent);
                 }
                 Entry::Added { key: Some(key), new } => {
@@ -117,29 +120,47 @@ impl<'a> Patcher<'a> {
                 }
             }
         }
-        self.out.push_str(&self.text[end..offset(self.text, raw) + raw.len()]);
+        self.put(&self.text[end..offset(self.text, raw) + raw.len()]);
+    }
+
+    fn put(&mut self, text: &str) {
+        self.out.extend_from_slice(text.as_bytes());
+    }
+
+    fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
+        serde_json::to_writer(&mut self.out, value).expect("a JSON value can be written to memory");
     }
 
     fn key(&mut self, key: &str) {
-        self.out.push_str(&Value::from(key).to_string());
-        self.out.push_str(self.colon);
+        self.scalar(key);
+        self.put(self.colon);
     }
 
     fn fresh(&mut self, value: &Value, layout: Layout, indent: &str) {
-        let (brackets, items): (_, Vec<(Option<&String>, &Value)>) = match value {
+        match value {
             Value::Object(map) if !map.is_empty() => {
-                (['{', '}'], map.iter().map(|(key, value)| (Some(key), value)).collect())
+                self.fresh_container(["{", "}"], map.iter().map(|(key, value)| (Some(key), value)), layout, indent)
             }
-            Value::Array(items) if !items.is_empty() => (['[', ']'], items.iter().map(|value| (None, value)).collect()),
-            scalar => return self.out.push_str(&scalar.to_string()),
-        };
-        let inner = format!("{indent}{}", self.unit);
-        self.out.push(brackets[0]);
-        for (position, (key, item)) in items.into_iter().enumerate() {
-            self.out.push_str(if position == 0 { "" } else { "," });
+            Value::Array(items) if !items.is_empty() => {
+                self.fresh_container(["[", "]"], items.iter().map(|value| (None, value)), layout, indent)
+            }
+            scalar => self.scalar(scalar),
+        }
+    }
+
+    fn fresh_container<'v>(
+        &mut self,
+        [open, close]: [&str; 2],
+        items: impl Iterator<Item = (Option<&'v String>, &'v Value)>,
+        layout: Layout,
+        indent: &str,
+    ) {
+        let inner = [indent, self.unit].concat();
+        for (position, (key, item)) in items.enumerate() {
+            self.put(if position == 0 { open } else { "," });
             match layout {
-                Layout::Indented => self.out.extend([self.newline, &inner]),
-                Layout::OneLine if position > 0 => self.out.push_str(&self.colon[1..]),
+                Layout::Indented => [self.newline, &inner].iter().for_each(|part| self.put(part)),
+                Layout::OneLine if position > 0 => self.put(&self.colon[1..]),
                 Layout::OneLine => {}
             }
             if let Some(key) = key {
@@ -148,9 +169,9 @@ impl<'a> Patcher<'a> {
             self.fresh(item, layout, &inner);
         }
         if layout == Layout::Indented {
-            self.out.extend([self.newline, indent]);
+            [self.newline, indent].iter().for_each(|part| self.put(part));
         }
-        self.out.push(brackets[1]);
+        self.put(close);
     }
 }
 
@@ -178,7 +199,7 @@ mod tests {
         let old = crate::base::json::parse(text).unwrap();
         let mut new = old.clone();
         edit(&mut new);
-        patch(text, &old, &new)
+        String::from_utf8(patch(text, &old, &new)).unwrap()
     }
 
     #[test]

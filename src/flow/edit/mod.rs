@@ -1,19 +1,19 @@
 //! Editing the plan's files: in the working tree for review, or straight on the default branch.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+mod plan_files;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Session;
-use super::check::{self, LedgerFiles};
-use crate::base::{Error, Oid, Problem, Result, text};
-use crate::git::{Listing, Repo};
-use crate::plan::edit::{Document, TaskEdit};
+use self::plan_files::Changes;
+pub use self::plan_files::{PlanFiles, Tree};
+use super::{Session, check};
+use crate::base::{Error, Oid, Result};
+use crate::git::Listing;
+use crate::plan::edit::TaskEdit;
 use crate::plan::ledger::{self, Status};
-use crate::plan::{Graph, Key, POLICY_PATH, Policy};
-use crate::process::{Lock, files};
+use crate::plan::{Graph, Key};
+use crate::process::Lock;
 use crate::rules::{BranchWrite, LedgerEntry, NewCommit, Snapshot, Transaction};
 use crate::store::{Origin, Pin, View, Write};
 
@@ -42,115 +42,6 @@ pub struct Edited<T> {
     pub pull_request: Option<String>,
 }
 
-/// One repository's files, as they are before the edit.
-#[derive(Clone, Copy)]
-enum Tree<'a> {
-    Worktree(&'a Repo),
-    Commit(&'a Origin, Option<Oid>),
-}
-
-impl Tree<'_> {
-    fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
-        match self {
-            Self::Worktree(repo) => check::read_within_limit(repo.require_workdir()?, path),
-            Self::Commit(origin, commit) => commit.map_or(Ok(None), |commit| origin.file(&origin.repo, commit, path)),
-        }
-    }
-}
-
-/// The plan's files under edit. The graph may be in another repository than the rest.
-pub struct PlanFiles<'a> {
-    pub graph_path: String,
-    /// The subject of the commit, if there is one.
-    pub message: String,
-    /// The merged state, when that is what is being edited.
-    pub snapshot: Option<&'a Snapshot>,
-    plan: Tree<'a>,
-    design: Tree<'a>,
-    /// `None` removes the file.
-    changed: BTreeMap<String, Option<Vec<u8>>>,
-}
-
-impl PlanFiles<'_> {
-    fn original(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        if path == self.graph_path { self.design } else { self.plan }.read(path)
-    }
-
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(bytes.clone()))
-    }
-
-    pub fn write(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
-        self.changed.insert(path.to_owned(), Some(bytes.into()));
-    }
-
-    pub fn remove(&mut self, path: &str) {
-        self.changed.insert(path.to_owned(), None);
-    }
-
-    pub fn graph(&self) -> Result<Vec<u8>> {
-        self.read(&self.graph_path)?.ok_or_else(|| match self.snapshot.map(Snapshot::plan) {
-            Some(Err(not_merged)) => not_merged,
-            _ => Error::invalid(format!("there is no {} here", self.graph_path))
-                .hint("start one with `git delivery init`"),
-        })
-    }
-
-    pub fn edit_graph<T>(&mut self, edit: impl FnOnce(&mut Document<'_>) -> Result<T>) -> Result<T> {
-        let bytes = self.graph()?;
-        let mut document = Document::parse(&self.graph_path, &bytes)?;
-        let value = edit(&mut document)?;
-        self.changed.insert(self.graph_path.clone(), Some(document.finish()));
-        Ok(value)
-    }
-
-    /// The faults of the plan as it would be, or with `edited` false as it is.
-    fn problems(&self, ledger: &LedgerFiles, edited: bool) -> Result<Vec<Problem>> {
-        let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
-        let Some(graph) = read(&self.graph_path)? else { return Ok(Vec::new()) };
-        let mut ledger = ledger.clone();
-        let ledger_files = self
-            .changed
-            .iter()
-            .filter_map(|(path, bytes)| Some((path.strip_prefix(ledger::DIR)?.strip_prefix('/')?, bytes)));
-        for (name, file) in ledger_files.filter(|_| edited) {
-            match file {
-                Some(bytes) => ledger.insert(name.to_owned(), ledger::parse(bytes)),
-                None => ledger.remove(name),
-            };
-        }
-        let policy = read(POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
-        Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger)
-            .err()
-            .unwrap_or_default())
-    }
-
-    /// Drops the files that did not change, and refuses a result that is invalid.
-    /// In a working tree, faults that were already there may stay: mending them can take several edits.
-    fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
-        for (path, bytes) in std::mem::take(&mut self.changed) {
-            if self.original(&path)? != bytes {
-                self.changed.insert(path, bytes);
-            }
-        }
-        let mut problems = if self.changed.is_empty() { Vec::new() } else { self.problems(ledger, true)? };
-        if !problems.is_empty() && self.snapshot.is_none() {
-            let before: std::collections::HashSet<_> =
-                self.problems(ledger, false)?.into_iter().map(|problem| (problem.file, problem.message)).collect();
-            problems.retain(|problem| !before.contains(&(problem.file.clone(), problem.message.clone())));
-        }
-        if problems.is_empty() {
-            return Ok(());
-        }
-        Err(Error::invalid(format!(
-            "nothing was changed, because the plan would have {}",
-            text::count(problems.len(), "error")
-        ))
-        .problems(problems)
-        .hint("correct that, and run the command again"))
-    }
-}
-
 impl Session {
     /// Applies `edit`, unless the plan would be invalid. `request` tells a repeat of the same command.
     pub fn edit_plan<T: Serialize + DeserializeOwned>(
@@ -167,32 +58,14 @@ impl Session {
         let (plan, design) = (&settings.plan, design.as_ref().unwrap_or(&settings.plan));
         // Two edits at once would each write back a graph without the other's change.
         let _lock = Lock::acquire(&design.state_dir().join("edit.lock"))?;
-        let mut files = self.plan_files(&policy, None, Tree::Worktree(plan), Tree::Worktree(design))?;
+        let mut files =
+            PlanFiles::new(settings.graph_path(&policy)?, None, Tree::Worktree(plan), Tree::Worktree(design));
         let value = edit(&mut files)?;
         files.settle(&check::local_ledger(plan.require_workdir()?)?)?;
-        for (path, bytes) in files.changed.iter().filter(|_| destination == Destination::Worktree) {
-            let path = if *path == files.graph_path { design } else { plan }.require_workdir()?.join(path);
-            bytes.as_ref().map_or_else(|| files::remove(&path), |bytes| files::write(&path, bytes))?;
+        if destination == Destination::Worktree {
+            files.save()?;
         }
         Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None, pull_request: None })
-    }
-
-    fn plan_files<'a>(
-        &self,
-        policy: &Policy,
-        snapshot: Option<&'a Snapshot>,
-        plan: Tree<'a>,
-        design: Tree<'a>,
-    ) -> Result<PlanFiles<'a>> {
-        let graph_path = self.settings().graph_path(policy)?;
-        Ok(PlanFiles {
-            graph_path,
-            message: "Edit the plan".to_owned(),
-            snapshot,
-            plan,
-            design,
-            changed: BTreeMap::new(),
-        })
     }
 
     /// With a separate design repository the graph goes first, in a commit there: the ledger may name its new tasks.
@@ -214,18 +87,19 @@ impl Session {
                 design.as_ref().map_or_else(|| Ok((snapshot.source.branch.clone(), tip)), default_tip)?;
             let graph_origin = design.as_ref().unwrap_or(plan);
             check_may_create(graph_origin, &branch, graph_tip)?;
-            let mut files = self.plan_files(
-                &snapshot.policy,
+            let mut files = PlanFiles::new(
+                self.settings().graph_path(&snapshot.policy)?,
                 Some(snapshot),
                 Tree::Commit(plan, tip),
                 Tree::Commit(graph_origin, graph_tip),
-            )?;
+            );
             let value = edit(&mut files)?;
             files.settle(&self.store.ledger_of(tip)?)?;
             let mut edited =
                 Edited { value, files: files.changed.keys().cloned().collect(), commit: None, pull_request: None };
-            let (here, elsewhere) =
-                files.changed.into_iter().partition(|(path, _)| design.is_none() || *path == files.graph_path);
+            let (here, elsewhere) = std::mem::take(&mut files.changed)
+                .into_iter()
+                .partition(|(path, _)| design.is_none() || files.is_in_design(path));
             if destination == Destination::PullRequest {
                 edited.pull_request = self.propose_edit(
                     snapshot,
@@ -242,7 +116,7 @@ impl Session {
             ))
         })?;
         let mut commit = self.bring_along(design.as_ref().unwrap_or(&self.store.origin), &committed.updates);
-        if let Some((message, files)) = rest.filter(|(_, files): &(_, BTreeMap<_, _>)| push && !files.is_empty()) {
+        if let Some((message, files)) = rest.filter(|(_, files): &(_, Changes)| push && !files.is_empty()) {
             let rest = self.commit(Write::new((request, "plan"), View::Default), |snapshot| {
                 let Snapshot { source, .. } = snapshot;
                 check_may_create(&self.store.origin, &source.branch, source.commit)?;
@@ -340,12 +214,7 @@ fn check_may_create(origin: &Origin, branch: &str, tip: Option<Oid>) -> Result<(
         .hint(format!("name the default branch with `git config delivery.branch NAME`, or make it with `{publish}`")))
 }
 
-fn commit_files(
-    branch: &str,
-    tip: Option<Oid>,
-    message: String,
-    files: BTreeMap<String, Option<Vec<u8>>>,
-) -> Transaction {
+fn commit_files(branch: &str, tip: Option<Oid>, message: String, files: Changes) -> Transaction {
     let commit = NewCommit { message, files: files.into_iter().map(|(path, bytes)| (path, bytes.into())).collect() };
     Transaction {
         branches: (!commit.files.is_empty()).then(|| BranchWrite::appending(branch, tip, commit)).into_iter().collect(),

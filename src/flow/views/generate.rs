@@ -1,13 +1,15 @@
 //! Keeping the Markdown views beside the graph up to date.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::base::{Error, Problem, Result, text};
 use crate::flow::Session;
 use crate::flow::check::LocalPlan;
+use crate::flow::edit::Tree;
+use crate::git::Repo;
+use crate::plan::{Graph, Policy};
 use crate::process::files;
 use crate::views::Written;
 use crate::views::generated::{self, MARK};
@@ -21,71 +23,100 @@ pub struct Generated {
 }
 
 /// The folder `views` beside the graph.
-struct Folder {
-    workdir: PathBuf,
-    /// From `workdir`, ending in a slash.
+pub struct Folder {
+    /// Ending in a slash.
     path: String,
     /// The views in it by path, with the line endings that `generate` writes.
     views: BTreeMap<String, String>,
+    /// The paths of what is named like a view, and is somebody's own.
+    foreign: BTreeSet<String>,
+}
+
+/// What would bring a [`Folder`] up to date.
+pub struct Changes {
+    /// To write, or with `None` to remove.
+    pub files: Vec<(String, Option<String>)>,
+    unchanged: usize,
+    foreign: BTreeSet<String>,
 }
 
 impl Folder {
-    /// The files to write, or with `None` to remove, and how many are right as they are.
-    fn changes(mut self, local: &LocalPlan) -> (Vec<(String, Option<String>)>, usize) {
-        let wanted = generated::files(&local.plan.graph, Written(&local.graph_text), &local.policy);
+    pub fn beside(graph_path: &str) -> String {
+        format!("{}views/", &graph_path[..graph_path.rfind('/').map_or(0, |slash| slash + 1)])
+    }
+
+    pub fn read(tree: Tree<'_>, graph_path: &str) -> Result<Self> {
+        let mut folder = Self { path: Self::beside(graph_path), views: BTreeMap::new(), foreign: BTreeSet::new() };
+        let entries = tree.list(folder.path.trim_end_matches('/'))?;
+        for (name, is_file) in entries.into_iter().filter(|(name, _)| generated::is_view_name(name)) {
+            let path = format!("{}{name}", folder.path);
+            let bytes = if is_file { tree.read_whole(&path)? } else { None }.unwrap_or_default();
+            match text::decode(&bytes).ok().filter(|content| content.starts_with(MARK)) {
+                Some(view) => drop(folder.views.insert(path, view.replace('\r', ""))),
+                None => drop(folder.foreign.insert(path)),
+            }
+        }
+        Ok(folder)
+    }
+
+    pub fn has_views(&self) -> bool {
+        !self.views.is_empty()
+    }
+
+    pub fn changes(mut self, graph: &Graph, written: Written<'_>, policy: &Policy) -> Changes {
+        let wanted = generated::files(graph, written, policy);
         let total = wanted.len();
         let wanted = wanted.into_iter().map(|(name, content)| (format!("{}{name}", self.path), Some(content)));
-        let mut changes: Vec<_> = wanted.filter(|(path, content)| self.views.remove(path) != *content).collect();
-        let unchanged = total - changes.len();
-        changes.extend(self.views.into_keys().map(|path| (path, None)));
-        (changes, unchanged)
+        let mut files: Vec<_> = wanted.filter(|(path, content)| self.views.remove(path) != *content).collect();
+        let unchanged = total - files.len();
+        files.extend(self.views.into_keys().map(|path| (path, None)));
+        Changes { files, unchanged, foreign: self.foreign }
+    }
+}
+
+impl Changes {
+    /// Refuses if a file of somebody's own is in the way.
+    pub fn writable(self) -> Result<Self> {
+        let paths = self.files.iter().map(|(path, _)| path);
+        let in_the_way: Vec<&String> = paths.filter(|path| self.foreign.contains(*path)).collect();
+        if in_the_way.is_empty() {
+            return Ok(self);
+        }
+        Err(Error::refused(format!("nothing was written, because `generate` did not make {}", text::list(in_the_way)))
+            .hint("move that away, then run the command again"))
+    }
+}
+
+impl LocalPlan {
+    fn view_changes(&self, folder: Folder) -> Changes {
+        folder.changes(&self.plan.graph, Written(&self.graph_text), &self.policy)
     }
 }
 
 impl Session {
-    fn views_folder(&self, local: &LocalPlan) -> Result<Folder> {
-        let (design, graph) = (self.settings().design(&local.policy)?, self.settings().graph_path(&local.policy)?);
-        let workdir = design.as_ref().unwrap_or(&self.settings().plan).require_workdir()?.to_owned();
-        let path = format!("{}views/", &graph[..graph.rfind('/').map_or(0, |slash| slash + 1)]);
-        let (folder, mut views) = (workdir.join(&path), BTreeMap::new());
-        for file in if folder.is_dir() { files::list(&folder)? } else { Vec::new() } {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            if generated::is_view_name(&name) && file.is_file() && !file.is_symlink() {
-                let bytes = files::read(&file)?.unwrap_or_default();
-                let view = text::decode(&bytes).ok().filter(|content| content.starts_with(MARK));
-                views.extend(view.map(|content| (format!("{path}{name}"), content.replace('\r', ""))));
-            }
-        }
-        Ok(Folder { workdir, path, views })
+    /// The working tree's views, and the repository that has them.
+    fn views_folder(&self, policy: &Policy) -> Result<(Folder, Repo)> {
+        let settings = self.settings();
+        let design = settings.design(policy)?.unwrap_or_else(|| settings.plan.clone());
+        Ok((Folder::read(Tree::Worktree(&design), &settings.graph_path(policy)?)?, design))
     }
 
     /// Each view that is out of date, missing or left over. A worktree that has no views has none.
     pub fn stale_views(&self, local: &LocalPlan) -> Result<Vec<Problem>> {
-        let folder = self.views_folder(local)?;
-        let changes = if folder.views.is_empty() { Vec::new() } else { folder.changes(local).0 };
+        let (folder, _) = self.views_folder(&local.policy)?;
+        let changes = if folder.has_views() { local.view_changes(folder).files } else { Vec::new() };
         let stale = |(path, _)| Problem::new(path, None, "does not match the graph; run `git delivery generate`");
         Ok(changes.into_iter().map(stale).collect())
     }
 
-    /// Writes the views of the worktree's graph. With a file of somebody's own in the way, it writes nothing.
+    /// Writes the views of the worktree's graph.
     pub fn generate(&self) -> Result<Generated> {
         let local = self.local_plan()?;
-        let folder = self.views_folder(&local)?;
-        let (workdir, ours) = (folder.workdir.clone(), folder.views.keys().cloned().collect::<Vec<_>>());
-        let (changes, unchanged) = folder.changes(&local);
-        let is_foreign =
-            |path: &&String| ours.binary_search(path).is_err() && workdir.join(path).symlink_metadata().is_ok();
-        let foreign: Vec<&String> = changes.iter().map(|(path, _)| path).filter(is_foreign).collect();
-        if !foreign.is_empty() {
-            return Err(Error::refused(format!(
-                "nothing was written, because `generate` did not make {}",
-                text::list(foreign)
-            ))
-            .hint("move that away, then run `git delivery generate` again"));
-        }
-        let mut generated = Generated { unchanged, ..Generated::default() };
-        for (path, content) in changes {
-            let file = workdir.join(&path);
+        let (folder, design) = self.views_folder(&local.policy)?;
+        let changes = local.view_changes(folder).writable()?;
+        let mut generated = Generated { unchanged: changes.unchanged, ..Generated::default() };
+        for (path, content) in changes.files {
+            let file = design.require_workdir()?.join(&path);
             match content {
                 Some(content) => files::write(&file, content).map(|()| generated.written.push(path))?,
                 None => files::remove(&file).map(|()| generated.removed.push(path))?,

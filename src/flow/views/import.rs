@@ -13,6 +13,7 @@ impl Session {
         let workdir = || self.settings().plan.require_workdir();
         // A repeat is harmless, and the source may have changed since, so no request counts as an earlier one.
         self.edit_plan(destination, &format!("import {}", process::nonce()), |files| {
+            files.updates_views = true;
             let snapshot = files.snapshot;
             let records = match snapshot {
                 Some(snapshot) => self.store.ledger_of(snapshot.source.commit)?,

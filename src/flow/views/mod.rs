@@ -1,6 +1,6 @@
 //! Importing, exporting and showing a plan.
 
-mod generate;
+pub(super) mod generate;
 mod import;
 mod output;
 

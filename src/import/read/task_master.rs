@@ -74,8 +74,10 @@ impl Reader<'_> {
         item.set_state(&field("status"), &mut self.source.notes);
         item.set_priority(&field("priority"), &mut self.source.notes);
         for (theirs, ours) in TEXT_FIELDS {
-            let earlier = item.fields.get(ours).map(scalar).unwrap_or_default();
-            item.set(ours, &format!("{earlier}\n\n{}", field(theirs)));
+            match item.fields.get(ours) {
+                Some(earlier) => item.set(ours, &format!("{}\n\n{}", scalar(earlier), field(theirs))),
+                None => item.set(ours, &field(theirs)),
+            }
         }
         if let Some(parent) = parent {
             item.priority = item.priority.or(parent.priority);

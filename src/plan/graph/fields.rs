@@ -60,7 +60,12 @@ pub(super) fn check_name(key: &str, holds_tasks: bool) -> Result<(), String> {
         return Ok(());
     }
     let plain: String = key.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-    let near = |name: &str| name.len().abs_diff(plain.len()) <= 1 && strsim::osa_distance(name, &plain) <= 1;
+    // One slip leaves one end as it was, which rules out most names before any is compared in full.
+    let shares_an_end =
+        |name: &str| name.bytes().next() == plain.bytes().next() || name.bytes().last() == plain.bytes().last();
+    let near = |name: &str| {
+        name.len().abs_diff(plain.len()) <= 1 && shares_an_end(name) && strsim::osa_distance(name, &plain) <= 1
+    };
     if let Some(known) = DECISIVE.iter().find(|known| known.eq_ignore_ascii_case(&plain) && !key.starts_with('_')) {
         return Err(format!("unknown field `{key}`; did you mean `{known}`?"));
     }

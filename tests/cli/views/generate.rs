@@ -72,3 +72,22 @@ fn a_file_that_it_did_not_make_is_left_alone() {
     app.run(&["generate"]).code(0);
     assert_eq!(app.read(".delivery/views/lane-old.md"), "Mine.\n");
 }
+
+#[test]
+fn a_pushed_edit_and_an_import_keep_the_views_current() {
+    for transport in [Transport::Embedded, Transport::Daemon] {
+        let world = World::new();
+        let app = world.project(transport, &graph(&["A"]));
+        assert_eq!(app.json(&["add", "No views yet", "--push"])["files"], json!([GRAPH]));
+        app.run(&["generate"]).code(0);
+        app.publish("Keep views");
+        app.run(&["add", "Urgent", "--id", "B", "--lane", "escalated", "--push"]).code(0);
+        assert!(world.store().git(&["show", "main:.delivery/views/lane-escalated.md"]).contains("B: Urgent"));
+        app.run(&["check"]).code(0);
+        app.run(&["edit", "B", "--lane", "normal", "--push"]).code(0);
+        assert!(!app.exists(".delivery/views/lane-escalated.md"));
+        app.write("plan.md", "- [ ] Imported\n").run(&["import", "plan.md"]).code(0);
+        assert!(app.read(INDEX).contains("Imported"));
+        app.run(&["check"]).code(0);
+    }
+}

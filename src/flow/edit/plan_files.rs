@@ -1,0 +1,212 @@
+//! The plan's files while one edit is made to them, before anything is written.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use crate::base::{Error, Oid, Problem, Result, text};
+use crate::flow::check::{self, LedgerFiles};
+use crate::flow::views::generate::Folder;
+use crate::git::Repo;
+use crate::plan::edit::Document;
+use crate::plan::{Graph, POLICY_PATH, Plan, Policy, ledger};
+use crate::process::files;
+use crate::rules::Snapshot;
+use crate::store::Origin;
+use crate::views::Written;
+
+/// By path. `None` removes the file.
+pub(super) type Changes = BTreeMap<String, Option<Vec<u8>>>;
+
+/// One repository's files, as they are before the edit.
+#[derive(Clone, Copy)]
+pub enum Tree<'a> {
+    Worktree(&'a Repo),
+    Commit(&'a Origin, Option<Oid>),
+}
+
+impl Tree<'_> {
+    fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::Worktree(repo) => check::read_within_limit(repo.require_workdir()?, path),
+            Self::Commit(..) => self.read_whole(path),
+        }
+    }
+
+    /// With no limit: a view can be larger than the graph that it shows.
+    pub fn read_whole(self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::Worktree(repo) => files::read(&repo.require_workdir()?.join(path)),
+            Self::Commit(origin, commit) => commit.map_or(Ok(None), |commit| origin.file(&origin.repo, commit, path)),
+        }
+    }
+
+    /// The names in `folder`, each with whether it is an ordinary file.
+    pub fn list(self, folder: &str) -> Result<Vec<(String, bool)>> {
+        match self {
+            Self::Worktree(repo) => {
+                let folder = repo.require_workdir()?.join(folder);
+                let paths = if folder.is_dir() { files::list(&folder)? } else { Vec::new() };
+                let name = |path: &std::path::Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                Ok(paths.iter().map(|path| (name(path), path.is_file() && !path.is_symlink())).collect())
+            }
+            Self::Commit(origin, commit) => {
+                let entries = commit.map(|commit| origin.folder(commit, folder)).transpose()?.unwrap_or_default();
+                Ok(entries.into_iter().map(|entry| (entry.name, !entry.is_tree)).collect())
+            }
+        }
+    }
+}
+
+/// The graph and its views may be in another repository than the rest.
+pub struct PlanFiles<'a> {
+    pub graph_path: String,
+    /// The subject of the commit, if there is one.
+    pub message: String,
+    /// The merged state, when that is what is being edited.
+    pub snapshot: Option<&'a Snapshot>,
+    /// Whether generated views follow the edit. They always do in a commit, where nobody could run `generate` first.
+    pub updates_views: bool,
+    plan: Tree<'a>,
+    design: Tree<'a>,
+    pub(super) changed: Changes,
+    /// The changed files that did not exist.
+    added: BTreeSet<String>,
+}
+
+impl<'a> PlanFiles<'a> {
+    pub(super) fn new(graph_path: String, snapshot: Option<&'a Snapshot>, plan: Tree<'a>, design: Tree<'a>) -> Self {
+        let (message, updates_views) = ("Edit the plan".to_owned(), snapshot.is_some());
+        Self {
+            graph_path,
+            message,
+            snapshot,
+            updates_views,
+            plan,
+            design,
+            changed: Changes::new(),
+            added: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn is_in_design(&self, path: &str) -> bool {
+        path == self.graph_path || path.starts_with(&Folder::beside(&self.graph_path))
+    }
+
+    fn tree_of(&self, path: &str) -> Tree<'a> {
+        if self.is_in_design(path) { self.design } else { self.plan }
+    }
+
+    fn original(&self, path: &str) -> Result<Option<Cow<'_, [u8]>>> {
+        Ok(self.tree_of(path).read(path)?.map(Cow::from))
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Cow<'_, [u8]>>> {
+        self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(bytes.as_deref().map(Cow::from)))
+    }
+
+    pub fn write(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
+        self.changed.insert(path.to_owned(), Some(bytes.into()));
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        self.changed.insert(path.to_owned(), None);
+    }
+
+    pub fn graph(&self) -> Result<Cow<'_, [u8]>> {
+        self.read(&self.graph_path)?.ok_or_else(|| match self.snapshot.map(Snapshot::plan) {
+            Some(Err(not_merged)) => not_merged,
+            _ => Error::invalid(format!("there is no {} here", self.graph_path))
+                .hint("start one with `git delivery init`"),
+        })
+    }
+
+    pub fn edit_graph<T>(&mut self, edit: impl FnOnce(&mut Document<'_>) -> Result<T>) -> Result<T> {
+        let bytes = self.graph()?;
+        let mut document = Document::parse(&self.graph_path, &bytes)?;
+        let value = edit(&mut document)?;
+        let (file, parsed) = document.finish();
+        // Freeing a large graph takes as long as writing it, and nothing has to wait for that.
+        std::thread::spawn(move || drop(parsed));
+        self.changed.insert(self.graph_path.clone(), Some(file));
+        Ok(value)
+    }
+
+    /// The plan as it would be, or with `edited` false as it is. `None` if it has no graph.
+    fn validate(&self, ledger: &LedgerFiles, edited: bool) -> Result<Result<Option<(Plan, Policy)>, Vec<Problem>>> {
+        let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
+        let Some(graph) = read(&self.graph_path)? else { return Ok(Ok(None)) };
+        let mut ledger = ledger.clone();
+        let ledger_files = self
+            .changed
+            .iter()
+            .filter_map(|(path, bytes)| Some((path.strip_prefix(ledger::DIR)?.strip_prefix('/')?, bytes)));
+        for (name, file) in ledger_files.filter(|_| edited) {
+            match file {
+                Some(bytes) => ledger.insert(name.to_owned(), ledger::parse(bytes)),
+                None => ledger.remove(name),
+            };
+        }
+        let policy = read(POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
+        Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger).map(Some))
+    }
+
+    /// Drops the files that did not change, and refuses a result that is invalid.
+    /// In a working tree, faults that were already there may stay: mending them can take several edits.
+    pub(super) fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
+        for (path, bytes) in std::mem::take(&mut self.changed) {
+            let original = self.tree_of(&path).read(&path)?;
+            if original != bytes {
+                self.added.extend(original.is_none().then(|| path.clone()));
+                self.changed.insert(path, bytes);
+            }
+        }
+        if self.changed.is_empty() {
+            return Ok(());
+        }
+        let mut problems = match self.validate(ledger, true)? {
+            Ok(Some((plan, policy))) if self.updates_views => return self.update_views(&plan.graph, &policy),
+            Ok(_) => return Ok(()),
+            Err(problems) => problems,
+        };
+        if self.snapshot.is_none() {
+            let before = self.validate(ledger, false)?.err().into_iter().flatten();
+            let before: HashSet<_> = before.map(|problem| (problem.file, problem.message)).collect();
+            problems.retain(|problem| !before.contains(&(problem.file.clone(), problem.message.clone())));
+        }
+        if problems.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "nothing was changed, because the plan would have {}",
+            text::count(problems.len(), "error")
+        ))
+        .problems(problems)
+        .hint("correct that, and run the command again"))
+    }
+
+    fn update_views(&mut self, graph: &Graph, policy: &Policy) -> Result<()> {
+        let folder = Folder::read(self.design, &self.graph_path)?;
+        if folder.has_views() {
+            let file = self.graph()?;
+            let written = Written(text::decode(&file).map_err(Error::invalid)?);
+            let changes = folder.changes(graph, written, policy).writable()?.files;
+            self.changed.extend(changes.into_iter().map(|(path, view)| (path, view.map(String::into_bytes))));
+        }
+        Ok(())
+    }
+
+    /// Makes the changes in the working trees that they were read from.
+    pub(super) fn save(&self) -> Result<()> {
+        for (path, bytes) in &self.changed {
+            let Tree::Worktree(repo) = self.tree_of(path) else { continue };
+            let file = repo.require_workdir()?.join(path);
+            match bytes {
+                Some(bytes) if self.added.contains(path) => files::create(&file, bytes)?,
+                Some(bytes) => files::write(&file, bytes)?,
+                None => files::remove(&file)?,
+            }
+        }
+        Ok(())
+    }
+}
