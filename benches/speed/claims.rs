@@ -24,7 +24,7 @@ pub fn run(bench: &mut Bench) {
     }
 }
 
-fn list(dir: &Dir) -> Duration {
+pub fn list(dir: &Dir) -> Duration {
     time_git(dir, &["ls-remote", "--heads", "origin"])
 }
 
@@ -33,7 +33,7 @@ fn delivery(dir: &Dir, args: &[&str]) -> Duration {
 }
 
 /// Pushes one new commit of one small file, on top of the last that `branch` got from here.
-fn push_one(dir: &Dir, branch: &str) -> Duration {
+pub fn push_one(dir: &Dir, branch: &str) -> Duration {
     let (local, index) = (format!("refs/baseline/{branch}"), dir.path.join(".git/baseline-index"));
     let scratch = dir.with_env("GIT_INDEX_FILE", index.to_str().unwrap());
     dir.write(".git/baseline-file", git_delivery::process::nonce());

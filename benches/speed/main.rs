@@ -5,13 +5,15 @@
 mod claims;
 mod fixture;
 mod fleet;
+mod growth;
 mod harness;
 mod life;
 mod queue;
+mod shapes;
+mod sizes;
 #[allow(dead_code, reason = "shared with the tests, which use all of it")]
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
-mod survey;
 mod views;
 mod workstation;
 
@@ -29,7 +31,7 @@ const SECTIONS: [Section; 6] = [
 ];
 
 /// These take long, and run only when named.
-const SURVEYS: [Section; 3] = [("sizes", survey::sizes), ("shapes", survey::shapes), ("growth", survey::growth)];
+const SURVEYS: [Section; 3] = [("sizes", sizes::run), ("shapes", shapes::run), ("growth", growth::run)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
