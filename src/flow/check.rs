@@ -14,6 +14,9 @@ use crate::rules::{Parts, Records, Snapshot, Source};
 
 pub const LOCAL_SOURCE: &str = "UNREVIEWED LOCAL STATE";
 
+pub(super) const NO_GRAPH_HINT: &str =
+    "if the default branch has the plan, run `git pull`; otherwise start one with `git delivery init`";
+
 pub type LedgerFiles = BTreeMap<String, Result<Header, Faults>>;
 
 pub struct LocalPlan {
@@ -81,8 +84,8 @@ impl Session {
         let (design, path) = (settings.design(&usable)?, settings.graph_path(&usable)?);
         let workdir = design.as_ref().unwrap_or(&settings.plan).require_workdir()?;
         let Some(bytes) = read_within_limit(workdir, &path)? else {
-            let missing = Error::invalid(format!("there is no graph at {}", workdir.join(&path).display()))
-                .hint("start one with `git delivery init`");
+            let missing =
+                Error::invalid(format!("there is no graph at {}", workdir.join(&path).display())).hint(NO_GRAPH_HINT);
             return Err(missing.problems(policy.err().unwrap_or_default()));
         };
         let graph = Graph::parse(&path, &bytes).map(Arc::new);

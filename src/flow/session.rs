@@ -123,7 +123,7 @@ impl Session {
     pub fn person(&self, flag: Option<&Worker>, command: &str) -> Result<Worker> {
         if self.is_worker() {
             return Err(Error::refused(format!("`{command}` is for people, and this is a worker: {WORKER_VARIABLE} is set, or the worktree is bound to a task"))
-                .hint("report why it is needed with `git delivery update --state blocked --blocker TEXT`"));
+                .hint(format!("a person runs it outside task worktrees, with {WORKER_VARIABLE} unset; an agent asks for it with `git delivery update --state blocked --blocker TEXT`")));
         }
         self.actor(flag)
     }

@@ -143,7 +143,10 @@ impl Git {
         ];
         let Some(status) = finished.status else { return "timed out with no answer".to_owned() };
         let stderr = String::from_utf8_lossy(&finished.stderr);
-        let lines = stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains('\r'));
+        let lines = stderr
+            .lines()
+            .map(str::trim)
+            .filter(|line| !["", "remote:", "remote: error:"].contains(line) && !line.contains('\r'));
         let lines: Vec<&str> = lines
             .filter(|line| !NOISE.iter().any(|noise| line.trim_start_matches("remote: ").starts_with(noise)))
             .collect();

@@ -301,8 +301,14 @@ fn place(origin: &Origin) -> String {
 }
 
 fn refused_by(origin: &Origin, reason: &str) -> Error {
-    Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin)))
-        .hint("check hooks, branch protection and stale .lock files, then try `git delivery doctor`")
+    // Only the hint depends on the host's words: GitHub's, Gitea's and GitLab's.
+    let words = reason.to_lowercase();
+    let hint = if ["protected branch", "repository rule violations"].iter().any(|phrase| words.contains(phrase)) {
+        "the branch is protected: pass --pr in place of --push, run `git delivery pr open ID` before `merge`, or commit on a branch of your own"
+    } else {
+        "check hooks, branch protection and stale .lock files, then try `git delivery doctor`"
+    };
+    Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin))).hint(hint)
 }
 
 fn torn(landed: Vec<String>, reason: &str) -> Error {

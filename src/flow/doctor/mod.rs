@@ -23,6 +23,7 @@ words!(Check, "check" {
     Atomic = "atomic",
     Clock = "clock",
     Branches = "branches",
+    Forge = "forge",
     Hooks = "hooks",
     Locks = "locks",
     Worktrees = "worktrees",
@@ -114,6 +115,7 @@ pub fn examine(here: &Repo, session: Result<&Session>) -> Vec<Finding> {
             }
             findings.extend(Check::Clock.run(|| clock::skew(origin, snapshot)));
             findings.extend(Check::Branches.run(|| remote::branches(origin, snapshot)));
+            findings.extend(Check::Forge.run(|| remote::forge(origin, snapshot)));
         }
     }
     findings.extend(Check::Hooks.run(|| clone::hooks(here)));

@@ -2,6 +2,7 @@
 
 use super::{Check, Finding, Level};
 use crate::base::{Error, Oid, Result, text};
+use crate::forge::{Forge, Location};
 use crate::git::url::Address;
 use crate::git::{Payload, RefUpdate, Remote, Sent};
 use crate::process;
@@ -148,5 +149,21 @@ pub(super) fn branches(origin: &Origin, snapshot: &Snapshot) -> Result<Vec<Findi
         )
     } else {
         Check::Branches.ok(format!("{branches} and {to_come} to come, of at most {limit}"))
+    }])
+}
+
+/// The forge is optional, so trouble with it is never an error.
+pub(super) fn forge(origin: &Origin, snapshot: &Snapshot) -> Result<Vec<Finding>> {
+    let (repo, remote, branch) = (&origin.repo, origin.remote.as_ref(), &snapshot.source.branch);
+    let Some(location) = Location::find(repo, remote)? else { return Ok(Vec::new()) };
+    let asked = Forge::open(repo, remote)
+        .map_err(|error| (Level::Note, error))
+        .and_then(|forge| forge.protection(branch).map_err(|error| (Level::Warning, error)));
+    Ok(vec![match asked {
+        Ok(protection) => {
+            let state = if protection.is_protected { "takes pull requests only" } else { "is not protected" };
+            Check::Forge.ok(format!("{location} accepts the token; {branch} {state}"))
+        }
+        Err((level, error)) => Finding { level, ..Check::Forge.failed(error) },
     }])
 }

@@ -116,8 +116,7 @@ impl<'a> PlanFiles<'a> {
     pub fn graph(&self) -> Result<Cow<'_, [u8]>> {
         self.read(&self.graph_path)?.ok_or_else(|| match self.snapshot.map(Snapshot::plan) {
             Some(Err(not_merged)) => not_merged,
-            _ => Error::invalid(format!("there is no {} here", self.graph_path))
-                .hint("start one with `git delivery init`"),
+            _ => Error::invalid(format!("there is no {} here", self.graph_path)).hint(check::NO_GRAPH_HINT),
         })
     }
 

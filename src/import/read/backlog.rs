@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::{non_empty, unreadable};
-use crate::base::{Problem, Result, text};
+use super::{non_empty, text_of, unreadable};
+use crate::base::{Problem, Result};
 use crate::import::{Item, Shape, Source, State};
 use crate::process::files;
 
@@ -130,21 +130,27 @@ impl Config {
             let file = path.display().to_string();
             let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
             let bytes = if is_markdown && path.is_file() { files::read(path)? } else { None };
-            let text = bytes.as_deref().ok_or_else(|| "not a Markdown file".to_owned()).and_then(text::decode);
-            match text.and_then(|text| self.task(&file, text, folder, &mut part.notes)) {
-                Ok(item) => part.items.push(item),
-                Err(reason) => part.notes.push(Problem::new(file, None, format!("skipped: {reason}"))),
+            let Some(bytes) = bytes else {
+                part.notes.push(Problem::new(file, None, "skipped: not a Markdown file"));
+                continue;
+            };
+            match self.task(&file, &text_of(&file, &bytes)?, folder, &mut part.notes)? {
+                Some(item) => part.items.push(item),
+                None => part.notes.push(Problem::new(file, None, "skipped: it has no header with an `id`")),
             }
         }
         Ok(part)
     }
 
-    fn task(&self, file: &str, text: &str, folder: Folder, notes: &mut Vec<Problem>) -> Result<Item, String> {
+    /// `None` if the file is no task. One that cannot be read stops the import, since it may be an epic's last child.
+    fn task(&self, file: &str, text: &str, folder: Folder, notes: &mut Vec<Problem>) -> Result<Option<Item>> {
         let mut lines = text.trim_start().lines();
-        lines.next().filter(|line| line.trim_end() == "---").ok_or("it has no header")?;
+        if lines.next().is_none_or(|line| line.trim_end() != "---") {
+            return Ok(None);
+        }
         let header = yaml(lines.by_ref().take_while(|line| line.trim_end() != "---"))
-            .map_err(|reason| format!("its header is not YAML: {reason}"))?;
-        let id = non_empty(&word(&header["id"])).ok_or("its header has no `id`")?;
+            .map_err(|reason| unreadable(file, None, format!("its header is not YAML: {reason}")))?;
+        let Some(id) = non_empty(&word(&header["id"])) else { return Ok(None) };
         let mut item = Item {
             id: self.spelling(&id),
             file: file.to_owned(),
@@ -164,7 +170,7 @@ impl Config {
             item.shape = Shape::Epic;
         }
         read_sections(&mut item, lines);
-        Ok(item)
+        Ok(Some(item))
     }
 
     fn set_state(&self, item: &mut Item, status: &str, folder: Folder) {
@@ -212,8 +218,10 @@ fn read_sections<'a>(item: &mut Item, lines: impl Iterator<Item = &'a str>) {
 }
 
 fn yaml_file(path: &Path) -> Result<Option<Yaml>> {
-    let parse = |bytes: Vec<u8>| text::decode(&bytes).and_then(|text| yaml(text.lines()));
-    files::read(path)?.map(parse).transpose().map_err(|reason| unreadable(&path.display().to_string(), None, reason))
+    let file = path.display().to_string();
+    let parse =
+        |bytes: Vec<u8>| yaml(text_of(&file, &bytes)?.lines()).map_err(|reason| unreadable(&file, None, reason));
+    files::read(path)?.map(parse).transpose()
 }
 
 /// Backlog.md accepts `assignee: @name`, which YAML does not, so such names are quoted first.

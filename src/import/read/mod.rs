@@ -87,11 +87,12 @@ fn read_file(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(For
     let bytes = files::read(path)?.ok_or_else(|| {
         Error::usage(format!("{file} does not exist")).hint("see what can be imported with `git delivery help import`")
     })?;
-    let text = text::decode(&bytes).map_err(|reason| unreadable(&file, None, reason))?;
-    let text: &str =
-        &if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let format = format.unwrap_or_else(|| guess(&name.to_lowercase(), text));
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    if [".xlsx", ".xls", ".ods", ".numbers"].iter().any(|extension| name.ends_with(extension)) {
+        return Err(unreadable(&file, None, "a workbook").hint("save the sheet as CSV UTF-8, and import that"));
+    }
+    let text: &str = &text_of(&file, &bytes)?;
+    let format = format.unwrap_or_else(|| guess(&name, text));
     if text.trim_start().starts_with('[') && !matches!(format, Format::Csv | Format::Checklist) {
         // Listings such as `bd list --json` can leave dependencies out.
         return Err(unreadable(&file, None, "a JSON list, which no supported tool keeps its plan in")
@@ -108,6 +109,13 @@ fn read_file(path: &Path, format: Option<Format>, now: Timestamp) -> Result<(For
         }
     };
     Ok((format, source))
+}
+
+/// With every kind of line end as LF.
+fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
+    let text = text::decode(bytes).map_err(|reason| unreadable(file, None, reason))?;
+    let has_cr = memchr::memchr(b'\r', bytes).is_some();
+    Ok(if has_cr { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() })
 }
 
 fn guess(name: &str, text: &str) -> Format {

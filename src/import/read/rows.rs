@@ -17,6 +17,8 @@ pub enum Column {
     Status,
     /// A tick box.
     Done,
+    /// A status or a percentage, which counts in a row with no status.
+    Progress,
     Ledger,
     Priority,
     Size,
@@ -46,8 +48,10 @@ const SINGLE: [(Column, &[&str]); 3] = [
 impl Column {
     pub fn of_header<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Self> {
         let names: Vec<&str> = names.map(|name| name.trim().trim_matches('"')).collect();
-        let words: Vec<String> =
-            names.iter().map(|name| if *name == "#" { "#".to_owned() } else { plain(name) }).collect();
+        let words: Vec<String> = names
+            .iter()
+            .map(|name| if *name == "#" { "#".to_owned() } else { plain(&name.replace('%', "percent")) })
+            .collect();
         let mut columns: Vec<Self> = words.iter().zip(&names).map(|(word, name)| Self::named(word, name)).collect();
         for (column, aliases) in SINGLE {
             if let Some(at) = aliases.iter().find_map(|alias| words.iter().position(|word| word == alias)) {
@@ -60,6 +64,7 @@ impl Column {
     fn named(word: &str, name: &str) -> Self {
         match word {
             "done" | "completed" | "finished" => Self::Done,
+            "progress" | "percentcomplete" => Self::Progress,
             "ledger" => Self::Ledger,
             "priority" | "prio" => Self::Priority,
             "size" => Self::Size,
@@ -116,7 +121,8 @@ impl<'a> Rows<'a> {
             return self.notes.push(Problem::new(self.file, line, "skipped a row with no ID and no title"));
         };
         let mut item = Item { id, file: self.file.to_owned(), line, title: title.to_owned(), ..Item::default() };
-        item.set_state(get(Column::Status), &mut self.notes);
+        let status = Some(get(Column::Status)).filter(|status| !status.is_empty());
+        item.set_state(status.unwrap_or_else(|| progress_as_status(get(Column::Progress))), &mut self.notes);
         match (get(Column::Kind), get(Column::Ledger)) {
             (kind @ ("slice" | "out-of-scope"), _) => {
                 return self
@@ -167,6 +173,7 @@ impl<'a> Rows<'a> {
                     let earlier = item.fields.get(*field).and_then(Value::as_str).unwrap_or_default();
                     item.set(field, &format!("{earlier}\n\n{cell}"));
                 }
+                Column::Progress => drop(others.insert("Progress".to_owned(), cell.into())),
                 Column::Other(name) => drop(others.insert(name.clone(), cell.into())),
             }
         }
@@ -220,6 +227,15 @@ impl<'a> Rows<'a> {
 }
 
 const SEPARATORS: [char; 4] = [',', ';', '|', '\n'];
+
+fn progress_as_status(cell: &str) -> &str {
+    match cell.trim_end_matches('%').trim().replace(',', ".").parse::<f64>() {
+        Ok(0.0) => "open",
+        Ok(100.0) => "done",
+        Ok(_) => "in progress",
+        Err(_) => cell,
+    }
+}
 
 fn size(word: &str) -> Option<Size> {
     match plain(word).as_str() {

@@ -130,6 +130,13 @@ fn an_explicit_rejection_says_that_nothing_was_written() {
 }
 
 #[test]
+fn a_protected_branch_is_answered_with_the_way_through_a_pull_request() {
+    let (world, app) = project(Transport::Path, &["A"]);
+    hook(&world, "pre-receive", "echo; echo error:; echo Not allowed to push to protected branch main; exit 1");
+    app.run(&words("add More --push")).code(3).says("pass --pr").never_says("remote:;").never_says("error:;");
+}
+
+#[test]
 fn without_atomic_pushes_several_ids_are_refused_and_a_close_still_works() {
     let (world, app) = project(Transport::Path, &["A", "B"]);
     world.store().git(&["config", "receive.advertiseAtomic", "false"]);

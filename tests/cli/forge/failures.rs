@@ -32,6 +32,16 @@ fn a_missing_or_wrong_token_is_named_and_never_printed(kind: Kind) {
         .says(kind.variable())
         .never_says("wrong-secret");
 
+    let examined = |place: &crate::support::Dir| {
+        let report = place.run(&["--json", "doctor"]).json();
+        report["findings"].as_array().unwrap().iter().find(|finding| finding["check"] == "forge").unwrap()["level"]
+            .clone()
+    };
+    assert_eq!(
+        [&app, &without, &app.with_env(kind.variable(), "wrong-secret")].map(examined),
+        ["ok", "note", "warning"]
+    );
+
     let token = kind.token(MERGER);
     let echo = format!("no access for {token}");
     site.trap("GET issues", move |_| Response::error(403, &echo));

@@ -173,6 +173,7 @@ fn a_file_that_could_be_misread_is_refused_with_its_cause() {
         ("a.json", b"{\n\"tasks\": [,]}", "a.json:2: not valid JSON"),
         ("a.json", b"[{\"id\": \"a\"}]", "a JSON list"),
         ("a.md", b"- no box\n", "no tasks"),
+        ("a.XLSX", b"PK\x03\x04\xff", "a workbook"),
     ] {
         app.write(name, content).run(&["import", name]).code(1).says(cause);
     }
@@ -209,5 +210,34 @@ fn an_export_imports_as_the_same_plan() {
         import(&copy, &format!("out.{format}"), &exported);
         assert_eq!(ready(&copy), expected);
         assert_eq!(copy.run(&["export", "--format", format]).stdout, exported);
+    }
+}
+
+#[test]
+fn a_backlog_task_that_cannot_be_read_stops_the_import() {
+    let world = World::new();
+    let app = empty(&world);
+    app.write("backlog/tasks/epic.md", "---\nid: task-1\ntitle: Epic\ntype: epic\n---\n");
+    for (child, cause) in [
+        (&b"---\nid: task-1.1\ntitle: caf\xe9\nparent_task_id: task-1\n---\n"[..], "child.md: not UTF-8"),
+        (b"---\nid: task-1.1\ntitle: [a\nparent_task_id: task-1\n---\n", "child.md: its header is not YAML"),
+    ] {
+        app.write("backlog/tasks/child.md", child).run(&["import", "backlog"]).code(1).says(cause);
+    }
+    app.write("backlog/tasks/child.md", "---\rid: task-1.1\rtitle: Old line ends\rparent_task_id: task-1\r---\r");
+    app.json(&["import", "backlog"]);
+    assert_eq!(task(&app, "TASK-1")["complete"], json!(["TASK-1.1"]));
+}
+
+#[test]
+fn a_progress_column_keeps_finished_and_started_rows_from_being_handed_out() {
+    for table in [
+        "ID,Title,Progress\nA,a,Completed\nB,b,In progress\nC,c,Not started\n",
+        "ID,Title,% Complete\nA,a,100%\nB,b,25%\nC,c,0%\n",
+    ] {
+        let world = World::new();
+        let app = empty(&world);
+        assert_eq!(import(&app, "plan.csv", table)["inherited"], 1);
+        assert_eq!(ready(&app), ["C"]);
     }
 }
