@@ -34,7 +34,7 @@ impl<'a> Schedule<'a> {
                 needs[event.index()] += 1;
             }
         }
-        Self { plan, pending, dependents, needs, paths: plan.remaining_paths() }
+        Self { plan, pending, dependents, needs, paths: plan.remaining_paths().to_vec() }
     }
 
     fn units(&self, event: Event) -> u32 {

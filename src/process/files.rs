@@ -1,6 +1,5 @@
 //! Reading and replacing files.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -27,13 +26,6 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         .and_then(|()| fs::metadata(path).map_or(Ok(()), |old| fs::set_permissions(&temporary, old.permissions())))
         .and_then(|()| fs::rename(&temporary, path));
     written.inspect_err(|_| drop(fs::remove_file(&temporary))).context(|| format!("write {}", path.display()))
-}
-
-/// Makes a file that does not exist yet. With no old content to keep, it needs no temporary file, which halves the work.
-pub fn create(path: &Path, content: &[u8]) -> Result<()> {
-    let action = || format!("write {}", path.display());
-    let mut file = with_parents(path, || fs::File::create_new(path)).context(action)?;
-    file.write_all(content).inspect_err(|_| drop(fs::remove_file(path))).context(action)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

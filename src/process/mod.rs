@@ -4,11 +4,13 @@ mod backoff;
 pub mod child;
 pub mod files;
 mod lock;
+mod staged;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use backoff::Backoff;
 pub use lock::Lock;
+pub use staged::Staged;
 
 use crate::base::Timestamp;
 
@@ -33,4 +35,13 @@ pub fn env(name: &str) -> Option<String> {
 pub fn nonce() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{:016x}", RandomState::new().hash_one(SystemTime::now()))
+}
+
+/// Does two jobs at once, the first on a thread of its own.
+pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let there = scope.spawn(there);
+        let here = here();
+        (there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
+    })
 }

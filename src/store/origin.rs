@@ -7,7 +7,7 @@ use super::checkout;
 use crate::base::{Error, Heads, Oid, Result, fingerprint};
 use crate::git::url::Address;
 use crate::git::{Git, Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
-use crate::process::Lock;
+use crate::process::{Lock, both};
 use crate::record::Branch;
 use crate::words;
 
@@ -334,12 +334,4 @@ impl Origin {
     pub fn wants<'a>(heads: &Heads, branches: impl IntoIterator<Item = (&'a str, Option<Pin>)>) -> Vec<Want> {
         branches.into_iter().filter_map(|(branch, pin)| Some(Want::new(branch, heads.get(branch)?, pin))).collect()
     }
-}
-
-pub(super) fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let there = scope.spawn(there);
-        let here = here();
-        (there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
-    })
 }

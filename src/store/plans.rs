@@ -83,7 +83,9 @@ impl Store {
             && self.origin.lookup(self.origin.source(), tip, &self.settings.graph_path(&policy).ok()?).ok()??.id
                 == blob;
         // A failure is found again, and reported, by the read itself.
-        is_the_same.then(|| drop(self.plan_at("", Some(tip), None, &policy)))
+        let (plan, _) = is_the_same.then(|| self.plan_at("", Some(tip), None, &policy))?.ok()?;
+        plan.remaining_paths();
+        Some(())
     }
 
     /// The plan at the default branch's `tip`, with the ledger of a run's `base` on top, and the graph's blob.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::folder::Folder;
-use super::origin::both;
 use super::plans::invalid_plan;
 use super::record_cache::RecordCache;
 use super::records::{as_last_seen, parse_commit};
@@ -14,7 +13,7 @@ use crate::journal::Journal;
 use crate::journal::run::{Run, RunState};
 use crate::local::Seen;
 use crate::plan::{Id, Key, Policy};
-use crate::process;
+use crate::process::{self, both};
 use crate::record::{Branch, Item, JOURNAL_BRANCH};
 use crate::rules::{Observed, Parts, Records, Snapshot, Source};
 

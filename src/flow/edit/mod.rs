@@ -61,10 +61,9 @@ impl Session {
         let mut files =
             PlanFiles::new(settings.graph_path(&policy)?, None, Tree::Worktree(plan), Tree::Worktree(design));
         let value = edit(&mut files)?;
-        files.settle(&check::local_ledger(plan.require_workdir()?)?)?;
-        if destination == Destination::Worktree {
-            files.save()?;
-        }
+        let (workdir, is_dry_run) = (plan.require_workdir()?, destination != Destination::Worktree);
+        let ledger = check::local_ledger(workdir)?;
+        if is_dry_run { files.settle(&ledger) } else { files.save(&ledger, workdir, design.require_workdir()?) }?;
         Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None, pull_request: None })
     }
 

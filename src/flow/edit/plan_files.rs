@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::base::{Error, Oid, Problem, Result, text};
@@ -10,7 +11,7 @@ use crate::flow::views::generate::Folder;
 use crate::git::Repo;
 use crate::plan::edit::Document;
 use crate::plan::{Graph, POLICY_PATH, Plan, Policy, ledger};
-use crate::process::files;
+use crate::process::{Staged, both, files};
 use crate::rules::Snapshot;
 use crate::store::Origin;
 use crate::views::Written;
@@ -47,7 +48,7 @@ impl Tree<'_> {
             Self::Worktree(repo) => {
                 let folder = repo.require_workdir()?.join(folder);
                 let paths = if folder.is_dir() { files::list(&folder)? } else { Vec::new() };
-                let name = |path: &std::path::Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 Ok(paths.iter().map(|path| (name(path), path.is_file() && !path.is_symlink())).collect())
             }
             Self::Commit(origin, commit) => {
@@ -70,23 +71,12 @@ pub struct PlanFiles<'a> {
     plan: Tree<'a>,
     design: Tree<'a>,
     pub(super) changed: Changes,
-    /// The changed files that did not exist.
-    added: BTreeSet<String>,
 }
 
 impl<'a> PlanFiles<'a> {
     pub(super) fn new(graph_path: String, snapshot: Option<&'a Snapshot>, plan: Tree<'a>, design: Tree<'a>) -> Self {
         let (message, updates_views) = ("Edit the plan".to_owned(), snapshot.is_some());
-        Self {
-            graph_path,
-            message,
-            snapshot,
-            updates_views,
-            plan,
-            design,
-            changed: Changes::new(),
-            added: BTreeSet::new(),
-        }
+        Self { graph_path, message, snapshot, updates_views, plan, design, changed: Changes::new() }
     }
 
     pub(super) fn is_in_design(&self, path: &str) -> bool {
@@ -150,22 +140,25 @@ impl<'a> PlanFiles<'a> {
         Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger).map(Some))
     }
 
-    /// Drops the files that did not change, and refuses a result that is invalid.
-    /// In a working tree, faults that were already there may stay: mending them can take several edits.
-    pub(super) fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
+    /// Drops the files that did not change. Returns the paths of those that did not exist.
+    fn drop_unchanged(&mut self) -> Result<BTreeSet<String>> {
+        let mut added = BTreeSet::new();
         for (path, bytes) in std::mem::take(&mut self.changed) {
             let original = self.tree_of(&path).read(&path)?;
             if original != bytes {
-                self.added.extend(original.is_none().then(|| path.clone()));
+                added.extend(original.is_none().then(|| path.clone()));
                 self.changed.insert(path, bytes);
             }
         }
-        if self.changed.is_empty() {
-            return Ok(());
-        }
-        let mut problems = match self.validate(ledger, true)? {
-            Ok(Some((plan, policy))) if self.updates_views => return self.update_views(&plan.graph, &policy),
-            Ok(_) => return Ok(()),
+        Ok(added)
+    }
+
+    /// Refuses a result that is invalid, and otherwise gives the views that change with it.
+    /// In a working tree, faults that were already there may stay: mending them can take several edits.
+    fn check(&self, ledger: &LedgerFiles) -> Result<Changes> {
+        let mut problems = match if self.changed.is_empty() { Ok(None) } else { self.validate(ledger, true)? } {
+            Ok(Some((plan, policy))) if self.updates_views => return self.views(&plan.graph, &policy),
+            Ok(_) => return Ok(Changes::new()),
             Err(problems) => problems,
         };
         if self.snapshot.is_none() {
@@ -174,7 +167,7 @@ impl<'a> PlanFiles<'a> {
             problems.retain(|problem| !before.contains(&(problem.file.clone(), problem.message.clone())));
         }
         if problems.is_empty() {
-            return Ok(());
+            return Ok(Changes::new());
         }
         Err(Error::invalid(format!(
             "nothing was changed, because the plan would have {}",
@@ -184,28 +177,37 @@ impl<'a> PlanFiles<'a> {
         .hint("correct that, and run the command again"))
     }
 
-    fn update_views(&mut self, graph: &Graph, policy: &Policy) -> Result<()> {
+    fn views(&self, graph: &Graph, policy: &Policy) -> Result<Changes> {
         let folder = Folder::read(self.design, &self.graph_path)?;
-        if folder.has_views() {
-            let file = self.graph()?;
-            let written = Written(text::decode(&file).map_err(Error::invalid)?);
-            let changes = folder.changes(graph, written, policy).writable()?.files;
-            self.changed.extend(changes.into_iter().map(|(path, view)| (path, view.map(String::into_bytes))));
+        if !folder.has_views() {
+            return Ok(Changes::new());
         }
-        Ok(())
+        let file = self.graph()?;
+        let changes =
+            folder.changes(graph, Written(text::decode(&file).map_err(Error::invalid)?), policy).writable()?;
+        Ok(changes.files.into_iter().map(|(path, view)| (path, view.map(String::into_bytes))).collect())
     }
 
-    /// Makes the changes in the working trees that they were read from.
-    pub(super) fn save(&self) -> Result<()> {
-        for (path, bytes) in &self.changed {
-            let Tree::Worktree(repo) = self.tree_of(path) else { continue };
-            let file = repo.require_workdir()?.join(path);
-            match bytes {
-                Some(bytes) if self.added.contains(path) => files::create(&file, bytes)?,
-                Some(bytes) => files::write(&file, bytes)?,
-                None => files::remove(&file)?,
-            }
+    /// Leaves in `changed` exactly what is to be written, unless that would make the plan invalid.
+    pub(super) fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
+        self.drop_unchanged()?;
+        self.check(ledger).map(|views| self.changed.extend(views))
+    }
+
+    /// Settles, and makes the changes in the working trees `plan` and `design`.
+    pub(super) fn save(&mut self, ledger: &LedgerFiles, plan: &Path, design: &Path) -> Result<()> {
+        let mut added = self.drop_unchanged()?;
+        added.retain(|path| !self.is_in_design(path));
+        // An import can bring thousands of ledger files, which take as long to write as the plan takes to check.
+        let new: Vec<_> =
+            added.iter().filter_map(|path| Some((path.as_str(), self.changed[path].as_deref()?))).collect();
+        let (staged, views) = both(|| Staged::write(plan, &new), || self.check(ledger));
+        self.changed.extend(views?);
+        let staged = staged?;
+        for (path, bytes) in self.changed.iter().filter(|(path, _)| !added.contains(*path)) {
+            let file = if self.is_in_design(path) { design } else { plan }.join(path);
+            bytes.as_ref().map_or_else(|| files::remove(&file), |bytes| files::write(&file, bytes))?;
         }
-        Ok(())
+        staged.put_in_place()
     }
 }

@@ -7,6 +7,7 @@ mod names;
 
 use std::collections::HashSet;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -62,28 +63,33 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
     let first = |list: &str| declared(&document.root, list)[0].into();
     let defaults: [(&str, Value); 4] =
         [("priority", 2.into()), ("size", "M".into()), ("lane", first("lanes")), ("repo", first("repositories"))];
-    for (at, item) in source.items.iter().enumerate() {
-        let (node, links) = (names.nodes[at], &links[at]);
-        let id = &names.ids[node];
-        let mut wanted = fields(item, links, &names);
-        place(&mut document.root, &mut wanted, item, &mut merged.outcome.notes);
-        let tasks = document.tasks();
-        let is_new = node >= tasks.len();
-        if is_new {
-            tasks.push(json!({ "id": id }));
-        }
-        let task = tasks[node].as_object_mut().expect("a document's tasks are objects");
+    let mut wanted: Vec<_> =
+        source.items.par_iter().zip(&links).map(|(item, links)| fields(item, links, &names)).collect();
+    for (item, wanted) in source.items.iter().zip(&mut wanted) {
+        place(&mut document.root, wanted, item, notes);
+    }
+    let (tasks, origin) = (document.tasks(), source.origin.as_str());
+    let first_new = tasks.len();
+    tasks.extend(names.ids[first_new..].iter().map(|id| json!({ "id": id })));
+    let mut tasks: Vec<_> = tasks.iter_mut().map(Value::as_object_mut).collect();
+    let tasks: Vec<_> =
+        names.nodes.iter().map(|&node| tasks[node].take().expect("each item has an object of its own")).collect();
+    let apply = |(at, (task, mut wanted)): (usize, (&mut Map<String, Value>, Map<String, Value>))| {
         let mut mark = Mark::of(task);
         // An export spells out the defaults that a task written here leaves unsaid.
         wanted.retain(|name, value| {
-            let is_default = defaults.iter().any(|(field, default)| field == name && default == value);
-            is_new || !is_default || task.contains_key(name) || mark.gave_field(name)
+            let is_default = || defaults.iter().any(|(field, default)| field == name && default == value);
+            names.nodes[at] >= first_new || !is_default() || task.contains_key(name) || mark.gave_field(name)
         });
-        let may_revise = mark.was_closed() && !needed.contains(&node);
-        let is_closed = item.state.is_closed();
-        merged.record(item, id, &source.origin, known, may_revise);
-        match mark.apply(task, wanted, &source.origin, &names.identities[at], is_closed) {
-            _ if is_new => merged.outcome.added.push(id.clone()),
+        (mark.was_closed(), mark.apply(task, wanted, origin, &names.identities[at], source.items[at].state.is_closed()))
+    };
+    let applied: Vec<(bool, bool)> = tasks.into_par_iter().zip(wanted).enumerate().map(apply).collect();
+    for (at, (was_closed, has_changed)) in applied.into_iter().enumerate() {
+        let (node, links) = (names.nodes[at], &links[at]);
+        let id = &names.ids[node];
+        merged.record(&source.items[at], id, origin, known, was_closed && !needed.contains(&node));
+        match has_changed {
+            _ if node >= first_new => merged.outcome.added.push(id.clone()),
             true => merged.outcome.updated.push(id.clone()),
             false => merged.outcome.unchanged += 1,
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::{non_empty, text_of, unreadable};
@@ -46,13 +47,9 @@ pub fn read(root: &Path) -> Result<Source> {
     let mut source = Source::default();
     let mut spellings: HashMap<String, String> = HashMap::new();
     for (name, folder) in FOLDERS {
-        // Opening thousands of small files is most of the time, so a few threads share them.
-        let (paths, config) = (files::list(&root.join(name))?, &config);
-        let parts: Vec<Result<Source>> = std::thread::scope(|scope| {
-            let shares = paths.chunks(paths.len().div_ceil(4).max(100));
-            let readers: Vec<_> = shares.map(|paths| scope.spawn(move || config.tasks(paths, folder))).collect();
-            readers.into_iter().map(|reader| reader.join().expect("a reader does not panic")).collect()
-        });
+        // Opening thousands of small files is most of the time, so the cores share them.
+        let paths = files::list(&root.join(name))?;
+        let parts: Vec<Result<Source>> = paths.par_chunks(100).map(|paths| config.tasks(paths, folder)).collect();
         for part in parts {
             let Source { items, notes, .. } = part?;
             source.notes.extend(notes);
@@ -79,10 +76,10 @@ pub fn read(root: &Path) -> Result<Source> {
             name.clone_from(spelling);
         }
     };
-    for item in &mut source.items {
+    source.items.par_iter_mut().for_each(|item| {
         item.start.iter_mut().for_each(|name| respell(name, item.state.is_closed()));
         item.parents.iter_mut().for_each(|name| respell(name, true));
-    }
+    });
     Ok(source)
 }
 
@@ -150,23 +147,23 @@ impl Config {
         }
         let header = yaml(lines.by_ref().take_while(|line| line.trim_end() != "---"))
             .map_err(|reason| unreadable(file, None, format!("its header is not YAML: {reason}")))?;
-        let Some(id) = non_empty(&word(&header["id"])) else { return Ok(None) };
+        let Some(id) = non_empty(&word(get(&header, "id"))) else { return Ok(None) };
         let mut item = Item {
             id: self.spelling(&id),
             file: file.to_owned(),
-            title: word(&header["title"]),
-            labels: words(&header["labels"]),
-            author: words(&header["reporter"]).pop(),
-            start: words(&header["dependencies"]),
-            parents: words(&header["parent_task_id"]),
+            title: word(get(&header, "title")),
+            labels: words(get(&header, "labels")),
+            author: words(get(&header, "reporter")).pop(),
+            start: words(get(&header, "dependencies")),
+            parents: words(get(&header, "parent_task_id")),
             ..Item::default()
         };
-        self.set_state(&mut item, &word(&header["status"]), folder);
-        item.set_priority(&word(&header["priority"]), notes);
+        self.set_state(&mut item, &word(get(&header, "status")), folder);
+        item.set_priority(&word(get(&header, "priority")), notes);
         for field in ["assignee", "milestone", "type", "references", "documentation"] {
-            item.set(field, &words(&header[field]).join(", "));
+            item.set(field, &words(get(&header, field)).join(", "));
         }
-        if word(&header["type"]).eq_ignore_ascii_case("epic") {
+        if word(get(&header, "type")).eq_ignore_ascii_case("epic") {
             item.shape = Shape::Epic;
         }
         read_sections(&mut item, lines);
@@ -240,6 +237,12 @@ fn yaml<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Yaml, String> {
         text.extend([rest, "\n"]);
     }
     Ok(YamlLoader::load_from_str(&text).map_err(|error| error.to_string())?.into_iter().next().unwrap_or(Yaml::Null))
+}
+
+/// Indexing would allocate and hash a key for each of a dozen fields in every file.
+fn get<'a>(header: &'a Yaml, key: &str) -> &'a Yaml {
+    let found = header.as_hash().and_then(|fields| fields.iter().find(|(name, _)| name.as_str() == Some(key)));
+    found.map_or(&Yaml::Null, |(_, value)| value)
 }
 
 fn word(value: &Yaml) -> String {

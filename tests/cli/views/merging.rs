@@ -175,3 +175,19 @@ fn a_task_completed_here_stays_complete_whatever_the_source_does_to_its_children
     assert_noted(&report, "A: the source differs from the ledger, where it stays inherited");
     assert_noted(&report, "P: already complete here, so it does not wait for N");
 }
+
+#[test]
+fn an_import_that_is_refused_or_was_killed_leaves_no_file_behind() {
+    let world = World::new();
+    let app = empty(&world);
+    app.run(&["add", "First"]).code(0);
+    app.run(&["generate"]).code(0);
+    app.write(".delivery/views/lane-web.md", "Mine.\n").commit("Keep views");
+    app.write("../plan.csv", "id,title,status,lane\nA,Done already,done,web\n");
+    app.write(".git-delivery.tmp/files/ledger/tasks/left.md", "Left by a killed import.");
+    app.run(&["import", "../plan.csv"]).code(2).says("lane-web.md");
+    assert_eq!(app.git(&["status", "--porcelain", "--ignored"]), "");
+    app.git(&["rm", "-q", ".delivery/views/lane-web.md"]);
+    app.run(&["import", "../plan.csv"]).code(0);
+    assert_eq!(app.git(&["ls-files", "--others"]), ".delivery/views/lane-web.md\nledger/tasks/a.md");
+}

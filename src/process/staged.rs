@@ -1,0 +1,55 @@
+//! New files of a working tree, written aside until it is certain that they are wanted.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::files::with_parents;
+use crate::base::{Context, Result};
+
+/// In the working tree, because a rename cannot cross file systems. Whoever stages must hold a lock on that tree.
+const FOLDER: &str = ".git-delivery.tmp";
+
+/// Dropping it discards the files.
+pub struct Staged {
+    workdir: PathBuf,
+}
+
+impl Staged {
+    /// `files` are by their path from `workdir`.
+    pub fn write(workdir: &Path, files: &[(&str, &[u8])]) -> Result<Self> {
+        let (staged, folder) = (Self { workdir: workdir.to_owned() }, workdir.join(FOLDER));
+        // What a killed process left is hidden from git, and goes now.
+        let _ = fs::remove_dir_all(&folder);
+        let ignore = (!files.is_empty()).then(|| (folder.join(".gitignore"), FOLDER, &b"*\n"[..]));
+        let files = files.iter().map(|&(path, content)| (folder.join("files").join(path), path, content));
+        for (file, path, content) in ignore.into_iter().chain(files) {
+            with_parents(&file, || fs::write(&file, content)).context(|| format!("write {path}"))?;
+        }
+        Ok(staged)
+    }
+
+    /// A folder that is new moves in one step, however many files it holds.
+    pub fn put_in_place(self) -> Result<()> {
+        let files = self.workdir.join(FOLDER).join("files");
+        let moved = if files.exists() { move_into(&files, &self.workdir) } else { Ok(()) };
+        moved.context(|| format!("move new files into {}", self.workdir.display()))
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(self.workdir.join(FOLDER));
+    }
+}
+
+fn move_into(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
+        let target = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() && target.is_dir() {
+            move_into(&entry.path(), &target)?;
+        } else {
+            fs::rename(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}
