@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Session;
 use crate::base::{Error, Result};
+use crate::local::Receipt;
 use crate::plan::ledger::Status;
 use crate::plan::policy::Hours;
 use crate::plan::{Id, Key};
@@ -25,6 +26,12 @@ pub struct Lost {
     #[serde(flatten)]
     pub holder: Holder,
     pub reason: String,
+}
+
+impl From<Receipt> for Holder {
+    fn from(Receipt { id, worker, epoch, .. }: Receipt) -> Self {
+        Self { id, worker, epoch }
+    }
 }
 
 impl<T> Committed<T> {
@@ -50,8 +57,7 @@ impl Session {
 
     /// Every record that this clone claimed for `worker`, at the epoch it was given.
     pub fn held_by(&self, worker: &Worker) -> Result<Vec<Holder>> {
-        let receipts = self.store.receipts().all(worker)?.into_iter();
-        Ok(receipts.map(|receipt| Holder { id: receipt.id, worker: receipt.worker, epoch: receipt.epoch }).collect())
+        Ok(self.store.receipts().all(worker)?.into_iter().map(Holder::from).collect())
     }
 
     /// Renews `holders` in one push. Those that are lost are reported, and their receipts go.

@@ -21,4 +21,4 @@ pub use files::check_staged;
 pub use message::{check_author, check_draft};
 pub use normalize::{Normalized, Rewrite, maintainer, normalize, rewrite};
 pub use report::{Finding, Report, Rule, refusal};
-pub use secrets::{check_text, mask_secrets};
+pub use secrets::{check_text, excerpt, mask_secrets};

@@ -156,6 +156,11 @@ pub fn mask_secrets(text: &str) -> String {
     String::from_utf8_lossy(&masked).into_owned()
 }
 
+/// At most `limit` characters of `text`, with no secret. Masking comes first: one that is cut short no longer matches.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    crate::base::text::truncate(&mask_secrets(text), limit).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

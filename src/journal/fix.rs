@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use crate::base::{Oid, Timestamp, fingerprint};
+use super::{Entry, Journal};
+use crate::base::{Oid, Result, Timestamp, fingerprint};
 use crate::plan::Id;
 use crate::record::Worker;
 use crate::words;
@@ -70,8 +70,9 @@ impl Entry for Fixes {
 }
 
 impl Fixes {
-    pub fn none(task: &Id) -> Self {
-        Self { task: task.clone(), open: Vec::new(), settled: Vec::new() }
+    pub fn of(journal: &Journal, task: &Id) -> Result<Self> {
+        let none = || Self { task: task.clone(), open: Vec::new(), settled: Vec::new() };
+        Ok(journal.get(task.key().as_str())?.unwrap_or_else(none))
     }
 
     /// False if this evidence was queued before.
@@ -89,7 +90,8 @@ impl Fixes {
         self.settled.len() - before
     }
 
-    pub fn queued(&self) -> impl Iterator<Item = &Fix> {
-        self.open.iter().filter(|fix| fix.state == FixState::Queued)
+    /// An open finding on `head` by another reviewer than `approver`, whose approval therefore cannot settle it.
+    pub fn objection(&self, head: Oid, approver: &Worker) -> Option<&Fix> {
+        self.open.iter().find(|fix| fix.cause == Cause::Review && fix.head == Some(head) && fix.by != *approver)
     }
 }

@@ -80,6 +80,8 @@ pub struct Intervention {
     /// The epoch of the record that it wrote.
     pub epoch: Epoch,
     pub reason: String,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,8 @@ pub struct Submission {
     pub head: Oid,
     pub epoch: Epoch,
     pub at: Timestamp,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +108,18 @@ pub struct Merge {
     /// Set when a forge makes the merge commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u64>,
+}
+
+impl Intervention {
+    pub fn new(by: Worker, epoch: Epoch, reason: String) -> Self {
+        Self { by, epoch, reason, other: Map::new() }
+    }
+}
+
+impl Submission {
+    pub fn new(head: Oid, epoch: Epoch, at: Timestamp) -> Self {
+        Self { head, epoch, at, other: Map::new() }
+    }
 }
 
 impl Record {

@@ -70,7 +70,7 @@ pub fn claim(snapshot: &Snapshot, request: &Claim) -> Result<Transaction> {
                 "{} takes over {id} from {} (epoch {}): {reason}",
                 record.claimant, previous.claimant, record.epoch
             );
-            record.takeover = Some(Intervention { by: record.claimant.clone(), epoch: record.epoch, reason });
+            record.takeover = Some(Intervention::new(record.claimant.clone(), record.epoch, reason));
         }
         transaction.record(snapshot, record, subject).grant = true;
     }

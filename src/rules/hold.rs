@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, Transaction};
+use super::{Observed, Snapshot, Transaction};
 use crate::base::{Error, Result, Span, text};
 use crate::plan::ledger::Status;
 use crate::plan::policy::Hours;
@@ -42,6 +42,15 @@ pub fn fence(snapshot: &Snapshot, holder: &Holder) -> Result<Record> {
         snapshot.describe_holder(summary)
     ))
     .hint(format!("stop working on it, and see `git delivery show {id}`")))
+}
+
+/// Whether the claim was taken from `holder`. One that it ended itself, or that was merged, is not lost.
+/// `has_let_go` is what its clone knows, since the record of the next owner does not say.
+pub fn is_lost(snapshot: &Snapshot, holder: &Holder, has_let_go: bool) -> bool {
+    snapshot.find_record(&holder.id).and_then(Observed::stored).is_some_and(|stored| {
+        let is_evicted = stored.summary.reopened_at == Some(holder.epoch);
+        is_evicted || (stored.summary.epoch > holder.epoch && (!has_let_go || stored.record().takeover.is_some()))
+    })
 }
 
 pub fn lease(snapshot: &Snapshot, kind: Kind, hours: Option<Hours>) -> Span {

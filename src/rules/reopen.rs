@@ -53,8 +53,7 @@ pub fn reopen(snapshot: &Snapshot, request: &Reopen, salvage: &Salvage) -> Resul
     record.enter(State::Released, snapshot.now, Span(0));
     // Without its submission, the old epoch has nothing that a merge would accept.
     (record.parked, record.handoff.blocker, record.submitted, record.merged) = (None, None, None, None);
-    record.reopened =
-        Some(Intervention { by: request.by.clone(), epoch: record.epoch, reason: request.reason.clone() });
+    record.reopened = Some(Intervention::new(request.by.clone(), record.epoch, request.reason.clone()));
 
     let mut transaction = Transaction::default();
     let journal = snapshot.journal()?;

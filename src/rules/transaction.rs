@@ -134,6 +134,11 @@ impl Transaction {
         self.records.is_empty() && self.journal.is_none() && self.branches.is_empty()
     }
 
+    /// What it logs in the journal, in words.
+    pub fn subjects(&self) -> Vec<String> {
+        self.journal.iter().flat_map(|write| &write.events).map(|(_, subject)| subject.clone()).collect()
+    }
+
     /// Appends `record` to its branch as `snapshot` saw it.
     pub fn record(&mut self, snapshot: &Snapshot, record: Record, subject: String) -> &mut RecordWrite {
         let item = Item::new(record.kind, &record.id);

@@ -40,7 +40,7 @@ impl Orders {
             worker: self.worker.clone(),
             task: self.task.clone(),
             // Every waiter prints this.
-            command: text::truncate(&crate::hygiene::mask_secrets(&text::redact(&words.join(" "))), 200).into_owned(),
+            command: crate::hygiene::excerpt(&text::redact(&words.join(" ")), 200),
             folder: std::env::current_dir().unwrap_or_default().display().to_string(),
             host: process::hostname(),
             since: process::now(),

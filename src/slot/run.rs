@@ -47,21 +47,10 @@ pub struct Running {
 }
 
 impl Slots {
-    /// Waits for a turn, runs the command, and gives its exit code: 128+n after signal n, 127 if it was not found.
-    ///
-    /// Any number of threads may call this, and it installs no signal handler. See [`Slots::wait`] for `waiting` and
-    /// [`Turn::start`] for `configure`.
-    pub fn run(
-        &self,
-        request: &Request,
-        configure: impl FnOnce(&mut Command),
-        waiting: impl FnMut(Option<&str>) -> Result<()>,
-    ) -> Result<u8> {
-        self.wait(request, waiting)?.start(configure)?.wait()
-    }
-
     /// Waits in line. `waiting` is called many times a second and can give up with an error. Whenever there is news of
     /// who holds the slot and how many are ahead, it gets that as a sentence.
+    ///
+    /// Any number of threads may call this, and it installs no signal handler.
     pub fn wait(&self, request: &Request, mut waiting: impl FnMut(Option<&str>) -> Result<()>) -> Result<Turn> {
         const POLL: Duration = Duration::from_millis(3);
         let began = Instant::now();
@@ -140,6 +129,7 @@ impl Running {
         signals::relay(&self.keeper, self.orders.mailbox()).context(|| "listen for signals")
     }
 
+    /// The exit code: 128+n after signal n, 127 if the command was not found.
     pub fn wait(mut self) -> Result<u8> {
         self.keeper.wait().map(exit_code).context(|| "wait for the build")
     }

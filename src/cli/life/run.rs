@@ -134,7 +134,8 @@ impl Run for RunCommand {
             Action::Promote { which, pr } => {
                 let by = session.person(which.worker.get(), "run promote")?;
                 if pr {
-                    let proposed = session.promote_by_pull(&which.name(&session)?, &by)?;
+                    let proposed =
+                        session.promote_by_pull(&which.name(&session)?, &by, &mut super::watcher(context))?;
                     return context.report(&proposed, |out| crate::cli::forge::describe_promotion(out, &proposed));
                 }
                 let promoted = session.promote_run(&which.name(&session)?, &by, &mut super::watcher(context))?;

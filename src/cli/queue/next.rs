@@ -118,7 +118,7 @@ impl Next {
         let tick = worker.filter(|_| self.exec).map(|worker| session.begin_tick(&worker, self.command)).transpose()?;
         let next = session.next(&ask, session.run(self.ask.run.run)?.as_ref(), self.wait)?;
         let exit_code = tick.filter(|_| next.action.is_work()).map(|tick| {
-            tick.run(&next, |command| {
+            tick.run(&session, &next, |command| {
                 if context.shared.json {
                     command.stdout(std::io::stderr());
                 }

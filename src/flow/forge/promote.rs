@@ -8,13 +8,13 @@ use super::Forges;
 use super::sync::{Row, Synced};
 use crate::base::{Result, text};
 use crate::flow::Session;
+use crate::flow::life::Watcher;
 use crate::flow::work::Work;
 use crate::forge::{Forge, NewPull, PullState};
 use crate::journal::forge::{Link, Promotion};
 use crate::journal::run::{Run, RunState};
 use crate::plan::Id;
 use crate::record::Worker;
-use crate::rules::life::merge::{self, Merger};
 use crate::rules::life::run;
 use crate::rules::{Snapshot, Transaction};
 use crate::store::{View, Write};
@@ -29,26 +29,12 @@ pub struct Proposed {
 }
 
 impl Session {
-    pub fn promote_by_pull(&self, name: &Id, by: &Worker) -> Result<Proposed> {
+    pub fn promote_by_pull(&self, name: &Id, by: &Worker, watcher: Watcher<'_>) -> Result<Proposed> {
         let (snapshot, forges) = (self.read(&View::Default)?, Forges::default());
         if let Some(begun) = snapshot.journal()?.get::<Promotion>(name.key().as_str())? {
             return self.advance_promotion(&snapshot, begun, &forges);
         }
-        let merger = Merger { worker: by.clone(), is_person: true, approval: None };
-        self.close_run(
-            name,
-            RunState::Promoting,
-            &format!("{by} closes the run {name} to promote it by pull request"),
-            |snapshot, run| {
-                snapshot.plan().and_then(|_| merge::check_merger(snapshot, &run.repository, &merger))?;
-                // What would refuse later must not leave the run closed.
-                self.bases(snapshot, &run.repository, &run.base)?.iter().try_for_each(|work| {
-                    let (base, default) = forges.of(work.origin()).and_then(|_| work.tips())?;
-                    self.check_promotion(snapshot, work, base)?;
-                    self.merge_branches(snapshot, work, [default, base], "Try the promotion").map(drop)
-                })
-            },
-        )?;
+        self.prepare_promotion(name, by, |work| forges.of(work.origin()).map(drop), watcher)?;
         let begun = Promotion { run: name.clone(), by: by.clone(), work: None, plan: None };
         self.advance_promotion(&self.read(&View::Default)?, begun, &forges)
     }

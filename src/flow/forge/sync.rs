@@ -213,8 +213,7 @@ impl Synced {
 }
 
 pub(super) fn with_subjects(transaction: Transaction) -> (Transaction, Vec<String>) {
-    let subjects =
-        transaction.journal.iter().flat_map(|write| &write.events).map(|(_, subject)| subject.clone()).collect();
+    let subjects = transaction.subjects();
     (transaction, subjects)
 }
 

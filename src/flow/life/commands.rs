@@ -52,6 +52,11 @@ pub fn log_tail(log: &Path) -> String {
     lines.join("\n")
 }
 
+/// Whether [`Runner::check_commit`] has anything to run.
+pub(super) fn has_checks(policy: &Policy) -> bool {
+    policy.setup.is_some() || policy.verify.is_some()
+}
+
 /// Who runs the commands, for the build slot's record, and where their output goes.
 pub(in crate::flow) struct Runner<'a> {
     pub repo: &'a Repo,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::candidate::{Candidate, Fault};
 use super::commands::{self, Runner, Watcher};
 use super::landing::Settled;
-use super::outcome::same_code;
+use super::outcome::is_verified;
 use super::{preflight, worktree};
 use crate::base::{Error, Oid, Result, fingerprint};
 use crate::flow::Session;
@@ -235,8 +235,7 @@ impl Session {
             Ok(candidate) => *memory.candidate.insert(candidate),
             Err(fault) => return send_back(snapshot, task, cleared.record, fault, request),
         };
-        let has_checks = snapshot.policy.setup.is_some() || snapshot.policy.verify.is_some();
-        if has_checks && !memory.verified.iter().any(|verified| same_code(repo, *verified, tree).unwrap_or(false)) {
+        if commands::has_checks(&snapshot.policy) && !is_verified(repo, &memory.verified, tree) {
             return Ok((Transaction::default(), Step::Verify { repo: repo.primary().to_owned(), commit, tree, head }));
         }
 

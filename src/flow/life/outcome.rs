@@ -78,8 +78,9 @@ pub(super) fn differs(repo: &Repo, old: Oid, new: Oid, path: &str) -> Result<boo
     Ok(repo.entry_at(repo.commit(old)?.tree, path)? != repo.entry_at(repo.commit(new)?.tree, path)?)
 }
 
-/// Whether a verification of the tree `verified` holds for `tree`: only the ledger differs.
-pub(super) fn same_code(repo: &Repo, verified: Oid, tree: Oid) -> Result<bool> {
+/// Whether the verification of one of the trees `verified` holds for `tree`: only the ledger differs.
+pub(super) fn is_verified(repo: &Repo, verified: &[Oid], tree: Oid) -> bool {
     let is_ledger = |path: &String| path.strip_prefix(ledger::DIR).is_some_and(|rest| rest.starts_with('/'));
-    Ok(verified == tree || (repo.has(verified) && repo.changed_paths(verified, tree)?.iter().all(is_ledger)))
+    let has_same_code = |other: Oid| repo.changed_paths(other, tree).is_ok_and(|paths| paths.iter().all(is_ledger));
+    verified.iter().any(|&other| other == tree || (repo.has(other) && has_same_code(other)))
 }

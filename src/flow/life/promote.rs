@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::commands::{Runner, Watcher};
-use super::outcome::same_code;
+use super::commands::{Runner, Watcher, has_checks};
+use super::outcome::is_verified;
 use super::run::require;
 use crate::base::{Error, Kind, Oid, Result, text};
 use crate::flow::Session;
 use crate::flow::work::Work;
 use crate::git::Repo;
 use crate::journal::run::{Run, RunState};
-use crate::plan::Id;
+use crate::plan::{Id, Policy};
 use crate::record::Worker;
 use crate::rules::life::merge::{self, Merger};
 use crate::rules::life::run;
@@ -35,82 +35,98 @@ enum Step {
 }
 
 impl Session {
-    /// Closes the run first, so that nothing lands on the base after what was verified. A refusal opens it again.
     pub fn promote_run(&self, name: &Id, by: &Worker, watcher: Watcher<'_>) -> Result<Promoted> {
         let _turn = self.merge_turn(watcher)?;
+        self.close_to_promote(
+            name,
+            by,
+            |_| Ok(()),
+            || {
+                let mut verified = Vec::new();
+                loop {
+                    let mut policy = None;
+                    let committed =
+                        self.commit(Write::new(("promote", name), View::Run(name.clone())), |snapshot| {
+                            policy = Some(snapshot.policy.clone());
+                            self.promote_step(snapshot, by, &verified)
+                        })?;
+                    let (repo, commit) = match committed.value {
+                        Step::Promoted(promoted) => return Ok(promoted),
+                        Step::Verify { repo, commit } => (Repo::open(&repo)?, commit),
+                    };
+                    verify(&repo, commit, name, by, &policy.unwrap_or_default(), watcher)?;
+                    verified.push(repo.commit(commit)?.tree);
+                }
+            },
+        )
+    }
+
+    /// Closes the run and makes every check of a promotion, for one that is to land by pull request.
+    /// `check` is asked about each repository before that.
+    pub(in crate::flow) fn prepare_promotion(
+        &self,
+        name: &Id,
+        by: &Worker,
+        check: impl Fn(&Work<'_>) -> Result<()>,
+        watcher: Watcher<'_>,
+    ) -> Result<()> {
+        self.close_to_promote(name, by, check, || {
+            let snapshot = self.read(&View::Run(name.clone()))?;
+            let (work, write) = self.promotion_merges(&snapshot)?.swap_remove(0);
+            let Some(commit) = needs_verifying(&snapshot, &write) else { return Ok(()) };
+            verify(work.repo(), commit, name, by, &snapshot.policy, watcher)
+        })
+    }
+
+    /// Closes the run first, so that nothing lands on the base after what `then` verifies. A refusal opens it again.
+    fn close_to_promote<T>(
+        &self,
+        name: &Id,
+        by: &Worker,
+        check: impl Fn(&Work<'_>) -> Result<()>,
+        then: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let merger = Merger { worker: by.clone(), is_person: true, approval: None };
         let subject = format!("{by} closes the run {name} to promote it");
         self.close_run(name, RunState::Promoting, &subject, |snapshot, run| {
-            snapshot.plan().and_then(|_| merge::check_merger(snapshot, &run.repository, &merger))
+            snapshot.plan().and_then(|_| merge::check_merger(snapshot, &run.repository, &merger))?;
+            self.bases(snapshot, &run.repository, &run.base)?.iter().try_for_each(&check)
         })?;
-        let promoted = self.promote_closed(name, by, watcher);
-        if promoted.as_ref().is_err_and(|error| error.kind != Kind::Remote) {
+        let result = then();
+        if result.as_ref().is_err_and(|error| error.kind != Kind::Remote) {
             self.commit(Write::new(("reopen", name), View::Run(name.clone())), |snapshot| {
                 let run = require(snapshot, &[RunState::Promoting])?;
                 let state = if self.is_half_promoted(snapshot, run)? { RunState::Promoting } else { RunState::Open };
-                Ok((
-                    run::change(
-                        snapshot,
-                        &Run { state, ..run.clone() },
-                        format!("the run {name} is open again, since its promotion was refused"),
-                    )?,
-                    (),
-                ))
+                let subject = format!("the run {name} is open again, since its promotion was refused");
+                Ok((run::change(snapshot, &Run { state, ..run.clone() }, subject)?, ()))
             })?;
         }
-        promoted
+        result
     }
 
-    fn promote_closed(&self, name: &Id, by: &Worker, watcher: Watcher<'_>) -> Result<Promoted> {
-        let mut verified = Vec::new();
-        loop {
-            let mut policy = None;
-            let committed = self.commit(Write::new(("promote", name), View::Run(name.clone())), |snapshot| {
-                policy = Some(snapshot.policy.clone());
-                self.promote_step(snapshot, by, &verified)
-            })?;
-            let (repo, commit) = match committed.value {
-                Step::Promoted(promoted) => return Ok(promoted),
-                Step::Verify { repo, commit } => (Repo::open(&repo)?, commit),
-            };
-            watcher(Some(&format!("verifying the promotion of {name}")))?;
-            let runner =
-                Runner { repo: &repo, worker: Some(by), task: None, log_dir: repo.state_dir().join("logs/_promote") };
-            if let Some(failure) = runner.check_commit("merge", commit, &policy.unwrap_or_default(), watcher)? {
-                return Err(Error::refused(format!("the run {name} was not promoted: {failure} on the merged result"))
-                    .hint(format!("its output is in {}", failure.log.display())));
-            }
-            verified.push(repo.commit(commit)?.tree);
+    /// How the default branch of each repository would move, the work repository's first.
+    fn promotion_merges(&self, snapshot: &Snapshot) -> Result<Vec<(Work<'_>, BranchWrite)>> {
+        let (run, mut moves) = (require(snapshot, &[RunState::Promoting])?, Vec::new());
+        for work in self.bases(snapshot, &run.repository, &run.base)? {
+            let (base, default) = work.tips()?;
+            // Somebody may have pushed to the base by hand.
+            let onto_default = Work { target: work.default.clone(), ..self.work_at(snapshot, work.repo().clone())? };
+            self.check_hygiene(snapshot, &onto_default, base)?;
+            let merged =
+                self.merge_branches(snapshot, &work, [default, base], &format!("Promote the run {}", run.name))?;
+            let write = BranchWrite::moving(&work.default, Some(default), Some(merged));
+            moves.push((work, write));
         }
-    }
-
-    /// Somebody may have pushed to the base by hand.
-    pub(in crate::flow) fn check_promotion(&self, snapshot: &Snapshot, work: &Work<'_>, base: Oid) -> Result<()> {
-        self.check_hygiene(
-            snapshot,
-            &Work { target: work.default.clone(), ..self.work_at(snapshot, work.repo().clone())? },
-            base,
-        )
+        Ok(moves)
     }
 
     /// The work lands before the ledger that says so, and the run ends in the ledger's push.
     fn promote_step(&self, snapshot: &Snapshot, by: &Worker, verified: &[Oid]) -> Result<(Transaction, Step)> {
         let run = require(snapshot, &[RunState::Promoting])?;
-        let (works, mut moves) = (self.bases(snapshot, &run.repository, &run.base)?, Vec::new());
-        for work in &works {
-            let (base, default) = work.tips()?;
-            self.check_promotion(snapshot, work, base)?;
-            let merged =
-                self.merge_branches(snapshot, work, [default, base], &format!("Promote the run {}", run.name))?;
-            moves.push(BranchWrite::moving(&work.default, Some(default), Some(merged)));
-        }
-        let (work, commit) = (&works[0], moves[0].base.expect("it moves to the merge"));
-        let (repo, has_checks) = (work.repo(), snapshot.policy.setup.is_some() || snapshot.policy.verify.is_some());
-        let tree = repo.commit(commit)?.tree;
-        if has_checks
-            && moves[0].expect != Some(commit)
-            && !verified.iter().any(|verified| same_code(repo, *verified, tree).unwrap_or(false))
-        {
+        let moves = self.promotion_merges(snapshot)?;
+        let (work, write) = &moves[0];
+        let (repo, commit) = (work.repo(), write.base.expect("it moves to the merge"));
+        if needs_verifying(snapshot, write).is_some() && !is_verified(repo, verified, repo.commit(commit)?.tree) {
             return Ok((Transaction::default(), Step::Verify { repo: repo.primary().to_owned(), commit }));
         }
         let held = snapshot
@@ -125,7 +141,21 @@ impl Session {
         }
         let promoted = Promoted { run: run.name.clone(), base: run.base.clone(), target: work.default.clone(), commit };
         let mut transaction = run::promoted(snapshot, run, by)?;
-        works.iter().zip(moves).try_for_each(|(work, write)| self.move_in(snapshot, work, write, &mut transaction))?;
+        moves.into_iter().try_for_each(|(work, write)| self.move_in(snapshot, &work, write, &mut transaction))?;
         Ok((transaction, Step::Promoted(promoted)))
     }
+}
+
+/// The merge commit, unless the default branch already has the base or the policy has nothing to run.
+fn needs_verifying(snapshot: &Snapshot, write: &BranchWrite) -> Option<Oid> {
+    write.base.filter(|_| has_checks(&snapshot.policy) && write.base != write.expect)
+}
+
+fn verify(repo: &Repo, commit: Oid, name: &Id, by: &Worker, policy: &Policy, watcher: Watcher<'_>) -> Result<()> {
+    watcher(Some(&format!("verifying the promotion of {name}")))?;
+    let runner = Runner { repo, worker: Some(by), task: None, log_dir: repo.state_dir().join("logs/_promote") };
+    runner.check_commit("merge", commit, policy, watcher)?.map_or(Ok(()), |failure| {
+        Err(Error::refused(format!("the run {name} was not promoted: {failure} on the merged result"))
+            .hint(format!("its output is in {}", failure.log.display())))
+    })
 }

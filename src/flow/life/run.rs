@@ -153,7 +153,7 @@ impl Session {
     }
 
     /// The merge of `theirs` into `ours`, which are a base and its default branch in either order, with the plan validated.
-    pub(in crate::flow) fn merge_branches(
+    pub(super) fn merge_branches(
         &self,
         snapshot: &Snapshot,
         work: &Work<'_>,
@@ -196,7 +196,7 @@ impl Session {
     }
 
     /// Moves a run out of `open`, once no merge into it is pending.
-    pub(in crate::flow) fn close_run(
+    pub(super) fn close_run(
         &self,
         name: &Id,
         state: RunState,

@@ -130,9 +130,8 @@ impl Session {
     /// A claim that this clone made and still holds. Unless it is `named`, only one whose start did not finish.
     fn own_claim(&self, snapshot: &Snapshot, receipts: &[Receipt], named: bool) -> Result<Option<(TaskIx, Holder)>> {
         let graph = &snapshot.plan()?.graph;
-        for Receipt { id, worker, epoch, .. } in receipts {
-            let holder = Holder { id: id.clone(), worker: worker.clone(), epoch: *epoch };
-            let Some((record, task)) = hold::fence(snapshot, &holder).ok().zip(graph.find(&Key::of(id))) else {
+        for holder in receipts.iter().cloned().map(Holder::from) {
+            let Some((record, task)) = hold::fence(snapshot, &holder).ok().zip(graph.find(&Key::of(&holder.id))) else {
                 continue;
             };
             let is_unfinished = || -> Result<bool> {

@@ -73,10 +73,14 @@ pub fn merge_in(worktree: &Repo, commit: Oid, name: &str, branch: &str) -> Resul
     if finished.succeeded() {
         return Ok(Vec::new());
     }
-    let conflicts = worktree.git().args(["diff", "--name-only", "--diff-filter=U", "-z"]).fields()?;
+    let conflicts = conflicts_in(worktree)?;
     if conflicts.is_empty() {
         Err(Error::io(format!("git merge failed: {}", Git::complaint(&finished))))
     } else {
         Ok(conflicts)
     }
+}
+
+pub fn conflicts_in(worktree: &Repo) -> Result<Vec<String>> {
+    worktree.git().args(["diff", "--name-only", "--diff-filter=U", "-z"]).fields()
 }

@@ -2,10 +2,11 @@
 
 use crate::base::{Error, Result, text};
 use crate::flow::Session;
+use crate::hygiene::mask_secrets;
 use crate::plan::{Id, Key};
 use crate::record::Worker;
 use crate::rules::Transaction;
-use crate::rules::queue::guard::{Fault, Rejection, Statement};
+use crate::rules::queue::guard::{self, Fault, Rejection, Statement};
 use crate::rules::queue::{Action, Ask};
 use crate::store::{View, Write};
 
@@ -34,17 +35,21 @@ impl Session {
 
     /// Logs the first line of a worker's final text, or why it was rejected.
     pub fn record_result(&self, by: &Worker, text: &str, verdict: &Result<Statement<'_>, Rejection>) -> Result<()> {
+        // An agent's output is not written with a permanent record in mind.
+        let text = mask_secrets(text);
         let subject = match verdict {
             Ok(_) => format!("{by} ends with: {}", text::truncate(text.lines().next().unwrap_or_default(), 400)),
-            Err(rejection) => format!("{by} ends with an invalid result: {}", rejection.reason),
+            Err(rejection) => {
+                // Worded again, since a reason quotes a part of the text, and with it perhaps a part of a secret.
+                let reason = guard::parse(&text).err().unwrap_or_else(|| rejection.clone()).reason;
+                format!("{by} ends with an invalid result: {}", mask_secrets(&reason))
+            }
         };
-        // An agent's output is not written with a permanent record in mind.
-        let subject = crate::hygiene::mask_secrets(&subject);
         let name = verdict.as_ref().ok().and_then(|statement| statement.task_name());
         let logged = self.commit(Write::new(("guard", &subject), View::Default), |snapshot| {
             let task = snapshot.plan().ok().zip(name).and_then(|(plan, name)| plan.graph.find(&Key::of(name)));
             let mut transaction = Transaction::default();
-            transaction.event(snapshot.journal()?, task.map(|task| snapshot.id(task)), subject.to_string());
+            transaction.event(snapshot.journal()?, task.map(|task| snapshot.id(task)), subject.clone());
             Ok((transaction, ()))
         });
         logged.map(drop)

@@ -13,7 +13,7 @@ use crate::journal::review::{Review, Verdict};
 use crate::plan::ledger::{self, Status};
 use crate::plan::{Id, TaskIx};
 use crate::record::Worker;
-use crate::rules::queue::guard::{CLEAR, ESCALATED_CLEAR};
+use crate::rules::queue::guard::clear_text;
 use crate::rules::ready::Filter;
 use crate::rules::{Observed, Snapshot};
 use crate::views::brief::{self, prose, quote};
@@ -109,10 +109,8 @@ impl Session {
             let _ = writeln!(text, "{} is {status}, says `{path}`.\n", snapshot.id(other));
             let read = |tip| origin.file(origin.source(), tip, &path).transpose();
             let file = tips.into_iter().flatten().filter(|_| text.len() < EVIDENCE.1).find_map(read).transpose()?;
-            let file = String::from_utf8_lossy(file.as_deref().unwrap_or_default());
-            let mut lines = file.lines().skip_while(|line| !line.contains("---")).skip(1);
-            lines.find(|line| line.trim_end() == "---");
-            let evidence = quote(&text::truncate(&lines.collect::<Vec<_>>().join("\n"), EVIDENCE.0));
+            let body = ledger::body(text::decode(file.as_deref().unwrap_or_default()).unwrap_or_default());
+            let evidence = quote(&text::truncate(&body, EVIDENCE.0));
             text.extend((!evidence.is_empty()).then(|| evidence + "\n"));
         }
         Ok(text)
@@ -123,7 +121,7 @@ impl Session {
         let (graph, origin) = (&snapshot.plan()?.graph, &self.store.origin);
         let lane = values.filter.lane.as_deref().map(|lane| snapshot.resolve_lane(lane)).transpose()?;
         let repo = values.filter.repo.as_deref().map(|repo| graph.resolve_repo(repo)).transpose()?;
-        let is_escalated = lane.as_ref().is_some_and(|lane| lane.key().as_str() == "escalated");
+        let clear = clear_text(lane.as_ref());
         let worker = values.worker.as_ref().map(Worker::to_string);
         let [lane, repo, run] = [
             lane.as_ref(),
@@ -142,7 +140,7 @@ impl Session {
             repo => repo,
             run => run,
             target => snapshot.ledger_branch().to_owned(),
-            clear => if is_escalated { ESCALATED_CLEAR } else { CLEAR },
+            clear => clear,
         };
 
         let path = format!("{TEMPLATES}/{prompt}.md");

@@ -93,7 +93,7 @@ fn queue_faults(
     transaction: &mut Transaction,
 ) -> Result<()> {
     let (id, journal, head) = (snapshot.id(task), snapshot.journal()?, news.head);
-    let mut fixes = journal.get::<Fixes>(id.key().as_str())?.unwrap_or_else(|| Fixes::none(id));
+    let mut fixes = Fixes::of(journal, id)?;
     // A check words its failure anew each time that it runs.
     let evidence = |check: &str| fingerprint(format!("check {head} {check}"));
     let fix = |cause, reason| Fix::new(cause, reason, Some(head), by.clone(), snapshot.now);
@@ -140,8 +140,11 @@ fn judgement(
         return Ok(None);
     }
     let standing = snapshot.journal()?.get::<Review>(snapshot.id(task).key().as_str())?;
+    let fixes = Fixes::of(snapshot.journal()?, snapshot.id(task))?;
     let counts = |approval: &&Said| match standing.as_ref().filter(|review| review.head == news.head && !review.void) {
-        _ if !is_other(&approval.author) => false,
+        _ if !is_other(&approval.author) || fixes.objection(news.head, &Worker::like(&approval.author)).is_some() => {
+            false
+        }
         None => true,
         // Only who asked for changes can take that back, and not by an approval that came before.
         Some(review) if review.verdict == Verdict::Changes => {

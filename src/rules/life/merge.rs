@@ -29,11 +29,25 @@ pub struct Cleared {
     pub approval: String,
 }
 
+/// Whether the policy reserves the merges into `repository`. A misspelt name may have meant any.
+pub fn is_left_to_people(snapshot: &Snapshot, repository: &Id) -> bool {
+    snapshot.policy.human_merge.iter().any(|name| Key::of(name) == repository.key()) || misspelling(snapshot).is_some()
+}
+
+fn misspelling(snapshot: &Snapshot) -> Option<Error> {
+    let graph = &snapshot.plan().ok()?.graph;
+    let unknown = snapshot.policy.human_merge.iter().find_map(|name| graph.resolve_repo(name).err())?;
+    let message = format!("only people may merge while the policy's `humanMerge` has an {}", unknown.message);
+    Some(Error::refused(message).hint("correct it in .delivery/policy.json"))
+}
+
 /// The checks that every merge into `repository` passes, a run's promotion included.
 pub fn check_merger(snapshot: &Snapshot, repository: &Id, merger: &Merger) -> Result<()> {
-    if !merger.is_person && snapshot.policy.human_merge.iter().any(|name| Key::of(name) == repository.key()) {
-        return Err(Error::refused(format!("the policy reserves merges in {repository} for people"))
-            .hint("leave it approved; a person runs `git delivery merge`"));
+    if !merger.is_person && is_left_to_people(snapshot, repository) {
+        return Err(misspelling(snapshot).unwrap_or_else(|| {
+            Error::refused(format!("the policy reserves merges in {repository} for people"))
+                .hint("leave it approved; a person runs `git delivery merge`")
+        }));
     }
     let role = snapshot.records.get(&Item::role(repository));
     match (role, snapshot.availability(role)) {
@@ -197,7 +211,7 @@ pub fn decide(
 /// Takes back a decision that can no longer land, so that the head is simply submitted again.
 pub fn cancel(snapshot: &Snapshot, mut record: Record, why: &str) -> Transaction {
     if let Some(merge) = record.merging.take().or_else(|| record.merged.take()) {
-        record.submitted = Some(Submission { head: merge.head, epoch: record.epoch, at: snapshot.now });
+        record.submitted = Some(Submission::new(merge.head, record.epoch, snapshot.now));
     }
     if !record.state.is_held() {
         record.state = State::Released;

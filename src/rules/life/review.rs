@@ -64,9 +64,24 @@ pub(super) fn judge(snapshot: &Snapshot, task: TaskIx, record: &Record, judgemen
         }
         _ => {}
     }
+    if judgement.verdict == Verdict::Approved
+        && let Some(fix) = Fixes::of(journal, id)?.objection(judgement.head, &judgement.reviewer)
+    {
+        let (head, finding) = (judgement.head.short(), text::truncate(&fix.reason, 400));
+        return Err(Error::refused(format!("{} has asked for changes to {id} at {head}: {finding}", fix.by)).hint(
+            format!(
+                "wait for a new head, or overrule that first with `git delivery fix mark {id} ignored --reason TEXT`"
+            ),
+        ));
+    }
     let reviews = journal.all::<Review>()?;
-    let failed_before =
-        reviews.iter().find(|review| review.task.key() == id.key()).map_or(0, |review| review.failed_rounds);
+    let last = reviews.iter().find(|review| review.task.key() == id.key());
+    // Nothing reserves a head for one reviewer. A second who rejects it adds to the round that the first began.
+    let joined = last.filter(|last| {
+        (last.head, last.verdict, judgement.verdict) == (judgement.head, Verdict::Changes, Verdict::Changes)
+            && last.reviewer != judgement.reviewer
+    });
+    let is_new_round = judgement.verdict == Verdict::Changes && joined.is_none();
     Ok(Review {
         task: id.clone(),
         head: judgement.head,
@@ -78,7 +93,7 @@ pub(super) fn judge(snapshot: &Snapshot, task: TaskIx, record: &Record, judgemen
         sequence: reviews.iter().map(|review| review.sequence + 1).max().unwrap_or(1),
         findings: judgement.findings.clone(),
         void: false,
-        failed_rounds: failed_before + u32::from(judgement.verdict == Verdict::Changes),
+        failed_rounds: last.map_or(0, |last| last.failed_rounds) + u32::from(is_new_round),
     })
 }
 
@@ -108,7 +123,7 @@ pub fn review(snapshot: &Snapshot, task: TaskIx, judgement: &Judgement) -> Resul
         transaction.event(journal, Some(id), describe(&review));
         return Ok((transaction, review));
     }
-    let before = journal.get::<Fixes>(key.as_str())?.unwrap_or_else(|| Fixes::none(id));
+    let before = Fixes::of(journal, id)?;
     let mut fixes = before.clone();
     if review.verdict == Verdict::Approved {
         fixes.settle(|fix| fix.cause == Cause::Review && (review.head == submitted || fix.head == Some(review.head)));
@@ -153,7 +168,7 @@ pub fn park(snapshot: &Snapshot, mut record: Record, reason: &str, transaction: 
 /// Queues `fix`, unless the same evidence was queued before.
 pub fn queue_finding(snapshot: &Snapshot, task: TaskIx, fix: Fix) -> Result<Transaction> {
     let (id, journal, mut transaction) = (snapshot.id(task), snapshot.journal()?, Transaction::default());
-    let mut fixes = journal.get::<Fixes>(id.key().as_str())?.unwrap_or_else(|| Fixes::none(id));
+    let mut fixes = Fixes::of(journal, id)?;
     let subject =
         format!("{id} goes back with a finding ({}): {}", fix.cause, fix.reason.lines().next().unwrap_or_default());
     if fixes.queue(fix) {

@@ -16,17 +16,14 @@ pub fn submit(snapshot: &Snapshot, holder: &Holder, head: Oid, handoff: &Handoff
     if write.record.parked.is_some() {
         return Err(hold::parked(&write.record));
     }
-    let before = write
-        .record
-        .submitted
-        .replace(Submission { head, epoch: holder.epoch, at: snapshot.now })
-        .map(|before| before.head);
+    let before =
+        write.record.submitted.replace(Submission::new(head, holder.epoch, snapshot.now)).map(|before| before.head);
     (write.record.handoff.unpushed, write.respects_merge) = (None, false);
     write.subject = format!("{} submits {} for {id} (epoch {})", holder.worker, head.short(), holder.epoch);
 
     let key = id.key();
     let outdated = journal.get::<Review>(key.as_str())?.filter(|review| review.head != head && !review.void);
-    let mut fixes = journal.get::<Fixes>(key.as_str())?.unwrap_or_else(|| Fixes::none(id));
+    let mut fixes = Fixes::of(journal, id)?;
     let settled = fixes.settle(|fix| fix.state == FixState::Queued && fix.head.or(before) != Some(head));
     if outdated.is_some() || settled > 0 {
         let event = transaction.event(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::idle::Waiting;
 use super::{Concerns, Phase};
-use crate::base::{Error, Oid, text};
+use crate::base::{Error, Oid, Timestamp, text};
 use crate::journal::fix::Fix;
 use crate::plan::Id;
 use crate::record::{Epoch, Handoff, Worker};
@@ -51,6 +51,8 @@ pub struct Next {
     pub task: Option<Id>,
     /// Only ever from a receipt, or from the claim that this call made.
     pub epoch: Option<Epoch>,
+    /// When that epoch's lease ends, unless it is renewed.
+    pub lease_until: Option<Timestamp>,
     pub phase: Option<Phase>,
     pub next_action: Option<NextAction>,
     /// The worker's final text, where there is nothing for it to do.
@@ -81,6 +83,7 @@ impl Next {
             action,
             task: None,
             epoch: None,
+            lease_until: None,
             phase: None,
             next_action: None,
             terminal: None,

@@ -8,7 +8,7 @@ use crate::plan::TaskIx;
 use crate::plan::ledger::Status;
 use crate::record::{Availability, Item, Record, Worker};
 use crate::rules::Observed;
-use crate::rules::life::Stage;
+use crate::rules::life::{Stage, merge};
 
 /// The worktree that is bound to a claim.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ impl Queue<'_, '_> {
         let (snapshot, repository) = (self.snapshot, self.plan.graph.repo(task));
         let role = snapshot.records.get(&Item::role(repository));
         let integrator = role.filter(|_| snapshot.availability(role) == Availability::Live).and_then(Observed::summary);
-        !snapshot.policy.human_merge.iter().any(|name| crate::plan::Key::of(name) == repository.key())
+        !merge::is_left_to_people(snapshot, repository)
             && integrator.is_none_or(|integrator| Some(&integrator.claimant) == worker)
     }
 }

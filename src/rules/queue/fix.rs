@@ -61,7 +61,7 @@ fn resolve_lane(snapshot: &Snapshot, name: &str) -> Result<Id> {
 fn fixes_of(snapshot: &Snapshot, name: &str) -> Result<(TaskIx, Fixes)> {
     let task = snapshot.plan()?.graph.resolve(name)?;
     let id = snapshot.id(task);
-    Ok((task, snapshot.journal()?.get(id.key().as_str())?.unwrap_or_else(|| Fixes::none(id))))
+    Ok((task, Fixes::of(snapshot.journal()?, id)?))
 }
 
 /// Every open fix, oldest first.

@@ -10,9 +10,14 @@ use crate::record::{Record, State, Worker};
 use crate::rules::Snapshot;
 use crate::words;
 
-pub const CLEAR: &str = "Pipeline is clear.";
-pub const ESCALATED_CLEAR: &str = "Escalated lane is clear.";
+const CLEAR: &str = "Pipeline is clear.";
+const ESCALATED_CLEAR: &str = "Escalated lane is clear.";
 pub const STUCK: &str = "Stuck: ";
+
+/// What a worker says when `lane`, or with none the whole plan, has nothing for it.
+pub fn clear_text(lane: Option<&Id>) -> &'static str {
+    if lane.is_some_and(|lane| lane.key().as_str() == "escalated") { ESCALATED_CLEAR } else { CLEAR }
+}
 
 words!(Deed, "deed" {
     Checkpointed = "checkpointed",

@@ -73,7 +73,7 @@ pub fn reconcile(snapshot: &Snapshot) -> Result<(Transaction, Vec<String>)> {
         }
     }
     message::drop_expired(snapshot, &mut transaction)?;
-    let done = transaction.journal.iter().flat_map(|write| &write.events).map(|(_, subject)| subject.clone()).collect();
+    let done = transaction.subjects();
     Ok((transaction, done))
 }
 

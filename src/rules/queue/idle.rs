@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::attention::{Concern, SHOWN};
-use super::guard::{CLEAR, ESCALATED_CLEAR};
+use super::guard::clear_text;
 use super::startable::{Hindrance, Queue};
 use super::{Action, Next};
 use crate::base::{Result, text};
@@ -58,8 +58,7 @@ impl Queue<'_, '_> {
             None if remaining.is_empty() => "no task remains".to_owned(),
             None => format!("nothing can be taken now: {counts}"),
         };
-        let is_escalated = self.lane.as_ref().is_some_and(|lane| lane.key().as_str() == "escalated");
-        next.terminal = Some(if is_escalated { ESCALATED_CLEAR } else { CLEAR }.to_owned());
+        next.terminal = Some(clear_text(self.lane.as_ref()).to_owned());
         Ok(next)
     }
 

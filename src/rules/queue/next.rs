@@ -169,7 +169,9 @@ impl Turn<'_> {
         let include_backlog = self.ask.wanted.include_backlog;
         let request = Claim { takeover, include_backlog, ..Claim::new(id.as_str(), worker) };
         let transaction = claim::claim(self.snapshot, &request)?;
-        (next.epoch, next.next_action) = (Some(transaction.records[0].record.epoch), Some(NextAction::PrepareWorktree));
+        let claimed = &transaction.records[0].record;
+        (next.epoch, next.lease_until) = (Some(claimed.epoch), claimed.lease_until);
+        next.next_action = Some(NextAction::PrepareWorktree);
         Ok((transaction, next))
     }
 
@@ -191,8 +193,8 @@ impl Turn<'_> {
             }
             _ => Transaction::default(),
         };
-        next.epoch =
-            transaction.records.first().map(|write| write.record.epoch).or(has_receipt.then_some(record.epoch));
+        let held = transaction.records.first().map(|write| &write.record).or(has_receipt.then_some(&record));
+        (next.epoch, next.lease_until) = (held.map(|held| held.epoch), held.and_then(|held| held.lease_until));
         next.hint = Some(match step {
             _ if next.epoch.is_none() && step != NextAction::Merge => {
                 "this clone has no receipt for the claim; take its next epoch with `git delivery next --claim`"

@@ -63,3 +63,22 @@ fn a_run_stays_closed_until_its_promotion_is_merged_or_closed(kind: Kind) {
     assert_eq!(person.json(&["pr", "sync"])["pullRequests"][0]["state"], "promoted");
     assert_eq!(person.worker("builder").json(&["claim", "A.2"])["id"], "A.2");
 }
+
+#[test]
+fn a_promotion_that_fails_verify_gets_no_pull_request_and_its_run_opens_again() {
+    let site = project(Kind::GitHub, json!({"verify": "test ! -e A.1.txt -o ! -e clash.txt"}));
+    let (person, promote) = (&site.app, ["run", "promote", "spring", "--pr"]);
+    person.json(&["run", "start", "spring"]);
+    crate::life::approved(&person.with_env("GIT_DELIVERY_RUN", "spring"), "A.1");
+    person.json(&["merge", "A.1"]);
+
+    // Each side passes alone.
+    person.write("clash.txt", "").publish("Move on");
+    person.run(&promote).code(2).says("`verify` failed");
+    assert_eq!(site.get("pulls?state=all&page=1"), json!([]));
+    assert_eq!(person.json(&["run", "status", "spring"])["state"], "open");
+
+    person.git(&["rm", "-q", "clash.txt"]);
+    person.publish("Take it back");
+    assert_eq!(person.json(&promote)["state"], "waiting");
+}

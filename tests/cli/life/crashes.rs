@@ -34,7 +34,10 @@ fn whole_life(world: &World, place: &Dir, code: &Dir) {
     assert_eq!(worktree.git(&["status", "--porcelain"]), "");
     worktree.write("A.txt", "work").commit("Do the work");
     despite_kills(world, &worktree, &["submit"]);
-    assert_eq!(despite_kills(world, place, &["review", "A", "--changes", "--finding", "no"])["failedRounds"], 1);
+    assert_eq!(
+        despite_kills(world, place, &["review", "A", "--changes", "--finding", "no", "--worker", "rita"])["failedRounds"],
+        1
+    );
     approve(place, "A");
     assert_eq!(despite_kills(world, place, &["merge", "A"])["status"], "complete");
     assert_eq!((merges(code, "main", "A"), worktree.path.exists()), (1, false));

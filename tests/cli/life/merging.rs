@@ -276,3 +276,12 @@ fn a_refusal_by_the_users_own_hook_is_exit_2() {
     worktree.run(&["submit"]).code(2).says("lint failed");
     assert_eq!(world.folder("home").read("runs"), "\n");
 }
+
+#[test]
+fn a_misspelt_reservation_lets_no_worker_merge() {
+    let world = World::new();
+    let app = project(&world, Transport::Embedded, &["A"], &json!({"humanMerge": ["Ap"]}));
+    approved(&app, "A");
+    app.worker("alice").run(&["merge", "A"]).code(2).says("unknown repository `Ap`");
+    app.json(&["merge", "A"]);
+}

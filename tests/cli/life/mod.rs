@@ -1,12 +1,15 @@
 //! From `start` to a merge, with real worktrees and real pushes.
 
 mod crashes;
+mod foreign_keys;
 mod merging;
 pub mod repositories;
 mod retiring;
 mod reviewing;
 mod runs;
 mod starting;
+
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -67,4 +70,13 @@ pub fn merges(store: &Dir, branch: &str, id: &str) -> usize {
         .lines()
         .filter(|subject| subject.starts_with(&format!("[{id}] ")))
         .count()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, is_true: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !is_true() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }

@@ -86,7 +86,7 @@ fn a_late_verdict_on_an_older_head_changes_nothing_and_a_persons_fix_stops_the_m
     let old = worktree.rev("HEAD").unwrap();
     worktree.write("A.txt", "more").commit("More");
     worktree.json(&["submit"]);
-    app.json(&["review", "A", "--changes", "--finding", "unsafe"]);
+    app.json(&["review", "A", "--changes", "--finding", "unsafe", "--worker", "rita"]);
     app.json(&["review", "A", "--approve", "--head", &old]);
     worktree.json(&["update", "--reviewed", "HEAD"]);
     app.run(&["merge", "A"]).code(2).says("unsafe");
@@ -107,4 +107,28 @@ fn a_rejected_head_is_not_completed_because_another_task_carried_it_in() {
     app.json(&["review", "A", "--changes", "--finding", "unsafe"]);
     app.git(&["merge", "-q", "task/a"]);
     app.run(&["merge", "A"]).code(2).says("unsafe");
+}
+
+#[test]
+fn reviewers_of_one_head_share_a_round_and_none_approves_over_anothers_findings() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let worktree = submitted(&app, "A");
+    let head = worktree.rev("HEAD").unwrap();
+    let reject = |by: &str| app.json(&["review", "A", "--changes", "--finding", by, "--worker", by, "--head", &head]);
+    for reviewer in ["rita", "ron", "rae"] {
+        assert_eq!(reject(reviewer)["failedRounds"], 1);
+    }
+    for (reviewer, objector) in [("roy", "rita"), ("rita", "ron")] {
+        app.run(&["review", "A", "--approve", "--worker", reviewer]).code(2).says(&format!("{objector} has asked"));
+    }
+    app.run(&["merge", "A"]).code(2);
+
+    worktree.write("A.txt", "better").commit("Do better");
+    worktree.json(&["submit"]);
+    assert_eq!(reject("slow")["failedRounds"], 1);
+    assert_eq!(app.json(&["review", "A", "--changes", "--finding", "taste", "--worker", "ron"])["failedRounds"], 2);
+    app.json(&["fix", "mark", "A", "ignored"]);
+    approve(&app, "A");
+    app.json(&["merge", "A"]);
 }

@@ -52,3 +52,14 @@ fn record_logs_valid_and_invalid_results() {
     run(&app, "log A").code(0).says("alice ends with: Done. a checkpointed");
     run(&app, "log").code(0).says("alice ends with an invalid result: it is narration");
 }
+
+#[test]
+fn record_keeps_no_part_of_a_secret_that_a_quotation_cuts() {
+    let (_world, app) = project(tasks(&["A"]));
+    for (start, padding) in [("Let me", 45), ("Stuck:", 365)] {
+        let text = format!("{start} {} ghp_{}", "x".repeat(padding), "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+        app.run(&["guard", "--record", &text]);
+    }
+    let log = run(&app, "log").code(0).never_says("a1B2c3");
+    assert_eq!(log.stdout.matches("[secret]").count(), 2, "{}", log.stdout);
+}

@@ -260,7 +260,7 @@ fn threads_of_one_process_take_turns_each_with_its_own_folder_environment_and_lo
         let configure = |command: &mut std::process::Command| {
             command.current_dir(&dir.path).env("N", n.to_string()).stdout(log);
         };
-        assert_eq!(slots.run(&request, configure, |_| Ok(())).unwrap(), 0);
+        assert_eq!(slots.wait(&request, |_| Ok(())).unwrap().start(configure).unwrap().wait().unwrap(), 0);
         assert_eq!(dir.read(&format!("{n}.log")), format!("{n}\n"));
     };
     std::thread::scope(|scope| (0..8).for_each(|n| drop(scope.spawn(move || build(n)))));
