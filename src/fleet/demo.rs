@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::Role;
 use crate::base::{Context, Error, Result, json};
-use crate::git::Git;
+use crate::git::{Git, Repo};
 use crate::plan::{DEFAULT_GRAPH_PATH, POLICY_PATH};
-use crate::process::{self, files};
+use crate::process::{self, Backoff, files};
 
 /// ID, title, size, prerequisites and the page that it writes.
 const TASKS: [(&str, &str, &str, &[&str], &str); 8] = [
@@ -66,6 +66,15 @@ fn commit(dir: &Path, subject: &str) -> Result<()> {
     Git::at(dir).args(["commit", "--quiet", "-m", subject]).run()
 }
 
+/// Waits until both builders of the menu have begun, so that they conflict however busy the machine is.
+fn meet(id: &str) -> Result<()> {
+    let marks = Repo::here()?.state_dir().join("demo");
+    files::write(&marks.join(id), "")?;
+    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(100), Duration::from_secs(120));
+    while !ON_THE_MENU.iter().all(|task| marks.join(task).exists()) && backoff.wait() {}
+    Ok(())
+}
+
 /// Plays the role that the environment names, in the current folder. Returns its last line.
 pub fn act(mut say: impl FnMut(&str)) -> Result<String> {
     let (id, role) =
@@ -86,7 +95,10 @@ pub fn act(mut say: impl FnMut(&str)) -> Result<String> {
                 page,
                 format!("# {title}\n\nFlour, water, salt and time.\n{}", if *id == DRAFTED { UNFINISHED } else { "" }),
             )?;
-            ON_THE_MENU.contains(id).then(|| write(MENU, read(MENU)? + &format!("- {page}\n"))).transpose()?;
+            if ON_THE_MENU.contains(id) {
+                write(MENU, read(MENU)? + &format!("- {page}\n"))?;
+                meet(id)?;
+            }
             (*title).to_owned()
         }
         Role::Fixer if *id == DRAFTED => write(page, read(page)?.replace(UNFINISHED, "Feed it once a day.\n"))

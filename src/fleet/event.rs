@@ -81,3 +81,10 @@ pub enum Event {
     /// The task's job has ended, whatever came of it.
     Idle,
 }
+
+impl Report {
+    /// An event that is about no one task.
+    pub(super) fn of_fleet(event: Event) -> Self {
+        Self { at: crate::process::now(), task: None, worker: None, event }
+    }
+}

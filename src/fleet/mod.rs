@@ -11,28 +11,28 @@ mod event;
 mod job;
 pub mod keeper;
 mod memory;
+mod outage;
 mod scheduler;
 mod setup;
 mod summary;
+mod tidy;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 pub use self::agents::{Agents, Role};
 pub use self::event::{Event, Phase, Report};
 pub use self::setup::{DryRun, dry_run};
 pub use self::summary::{Left, Summary};
-use crate::base::{Kind, Result, Span};
+use crate::base::{Result, Span};
 use crate::flow::Session;
 use crate::git::Repo;
 use crate::journal::review::Basis;
 use crate::journal::run::Run;
 use crate::local::Overrides;
 use crate::plan::Id;
-use crate::process::Backoff;
 use crate::record::Worker;
 use crate::rules::life::run::Scope;
 use crate::rules::life::{Stage, Standing};
@@ -74,7 +74,7 @@ struct Fleet {
 
 /// Runs until nothing in scope can move. `watch` gets every event, on this thread.
 pub fn run(options: Options, stop: Arc<AtomicBool>, watch: &mut dyn FnMut(&Report)) -> Result<Summary> {
-    let (fleet, _only_one) = setup::open(options, stop)?;
+    let (fleet, _only_one) = setup::open(options, stop, |event| watch(&Report::of_fleet(event)))?;
     scheduler::run(&fleet, watch)
 }
 
@@ -104,22 +104,7 @@ impl Fleet {
         worker.as_str().strip_prefix(self.name.as_str()).is_some_and(|rest| rest.starts_with('-'))
     }
 
-    /// Rides out a short outage of the remote. Every flow is safe to repeat.
-    fn patiently<T>(&self, mut tell: impl FnMut(String), mut step: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10), Duration::from_secs(300));
-        let mut tries_left = 3;
-        loop {
-            match step() {
-                Err(error) if error.kind == Kind::Remote => {
-                    // A remote that answers with a refusal is not down, and a fleet that is stopping does not wait for one.
-                    tries_left -= i32::from(self.is_stopping() || error.message.contains(" was rejected: "));
-                    if tries_left == 0 || !backoff.wait() {
-                        return Err(error);
-                    }
-                    tell(format!("trying again: {}", error.message));
-                }
-                result => return result,
-            }
-        }
+    fn patiently<T>(&self, tell: impl FnMut(Event), step: impl FnMut() -> Result<T>) -> Result<T> {
+        outage::ride_out(|_| self.is_stopping(), tell, step)
     }
 }

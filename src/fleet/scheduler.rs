@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 
 use super::choose::{self, Move, Scope};
 use super::job::{self, Handle, Message, Order, Outcome};
-use super::{Event, Fleet, Report, Role, Summary};
-use crate::base::{Error, Kind, Result, Span, text};
-use crate::flow::Session;
-use crate::plan::{Id, Key};
-use crate::process;
-use crate::record::{Availability, Item, State, Worker};
-use crate::rules::hold::{self, Holder};
+use super::{Event, Fleet, Report, Role, Summary, outage, tidy};
+use crate::base::{Error, Kind, Result, text};
+use crate::flow::life::Leases;
+use crate::plan::Id;
+use crate::record::{Availability, State, Worker};
+use crate::rules::hold::Holder;
 use crate::rules::{Observed, Snapshot};
 use crate::store::View;
 
@@ -77,11 +76,10 @@ pub(super) fn run(fleet: &Fleet, watch: &mut dyn FnMut(&Report)) -> Result<Summa
 
 impl Scheduler<'_, '_> {
     fn tell(&mut self, event: Event) {
-        (self.watch)(&Report { at: process::now(), task: None, worker: None, event });
+        (self.watch)(&Report::of_fleet(event));
     }
 
     fn turn(&mut self, messages: &mpsc::Receiver<Message>) {
-        const OUTAGE: Duration = Duration::from_secs(300);
         let (mut next_look, mut down_since) = (Instant::now(), None::<Instant>);
         let (mut last_heads, mut last_change) = (None, Instant::now());
         loop {
@@ -104,7 +102,7 @@ impl Scheduler<'_, '_> {
             }
             let began = Instant::now();
             let pause = match self.look() {
-                Ok((snapshot, next_renewal)) => {
+                Ok((snapshot, leases)) => {
                     if down_since.take().is_some() || last_heads.as_ref() != Some(&snapshot.heads) {
                         (last_heads, last_change) = (Some(snapshot.heads.clone()), Instant::now());
                     }
@@ -114,12 +112,14 @@ impl Scheduler<'_, '_> {
                     {
                         return;
                     }
-                    // A distant remote is asked less often.
-                    (began.elapsed() * 20).clamp(Duration::from_millis(500), Duration::from_secs(30)).min(next_renewal)
+                    leases.pause_after(began.elapsed())
                 }
                 // Agents go on meanwhile, each until its last acknowledged lease.
-                Err(error) if error.kind == Kind::Remote && down_since.is_none_or(|since| since.elapsed() < OUTAGE) => {
-                    self.tell(Event::Warning { message: format!("trying again: {}", error.message) });
+                Err(error)
+                    if error.kind == Kind::Remote
+                        && down_since.is_none_or(|since| since.elapsed() < outage::LONGEST) =>
+                {
+                    self.tell(outage::warning(&error));
                     (down_since.get_or_insert(began).elapsed() / 2)
                         .clamp(Duration::from_millis(500), Duration::from_secs(10))
                 }
@@ -214,14 +214,17 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// One read, and all that follows from it. Also returns how long it is until a lease needs renewing.
-    fn look(&mut self) -> Result<(Snapshot, Duration)> {
+    /// One read, and all that follows from it. Each job learns how long its agent may run.
+    fn look(&mut self) -> Result<(Snapshot, Leases)> {
         // Only claims that were made before the read can be judged by it.
         let held: Vec<(Arc<Handle>, Vec<Holder>)> =
             self.active.values().map(|active| (active.handle.clone(), active.handle.holders())).collect();
         let session = self.fleet.options.session()?;
         let snapshot = session.read(&View::Run(self.fleet.run.name.clone()))?;
-        let next_renewal = self.renew(&session, &snapshot, &held)?;
+        let leases = session.keep_leases(&snapshot, |summary| self.fleet.is_ours(&summary.claimant))?;
+        for (handle, holders) in held.iter().filter(|(_, holders)| !holders.is_empty()) {
+            handle.acknowledge(holders, holders.iter().map(|holder| leases.until(holder)).min().flatten());
+        }
         match self.fill_slots(&snapshot) {
             // Agents that are at work can finish while somebody repairs the plan.
             Err(error) if !self.active.is_empty() && error.kind == Kind::Invalid => {
@@ -229,46 +232,7 @@ impl Scheduler<'_, '_> {
             }
             result => result?,
         }
-        Ok((snapshot, next_renewal))
-    }
-
-    /// Renews every lease in one push once any is half gone, and tells each job how long its agent may run.
-    fn renew(
-        &mut self,
-        session: &Session,
-        snapshot: &Snapshot,
-        held: &[(Arc<Handle>, Vec<Holder>)],
-    ) -> Result<Duration> {
-        let ours = snapshot
-            .records
-            .iter()
-            .filter_map(Observed::summary)
-            .filter(|summary| self.fleet.is_ours(&summary.claimant) && summary.state == State::Claimed);
-        let (mut holders, mut until, mut until_due) = (Vec::new(), HashMap::new(), Span(3600));
-        for summary in ours {
-            let Some((receipt, lease_until)) =
-                session.store.receipts().get(&summary.claimant, &summary.item)?.zip(summary.lease_until)
-            else {
-                continue;
-            };
-            until_due = until_due
-                .min(Span((lease_until - snapshot.now).0 - hold::lease(snapshot, summary.item.kind, None).0 * 2 / 3));
-            until.insert(Key::of(&receipt.id), lease_until);
-            holders.push(Holder { id: receipt.id, worker: receipt.worker, epoch: receipt.epoch });
-        }
-        if until_due <= Span(0) {
-            let renewed = session.renew_all(&holders, None)?.renewed;
-            until
-                .extend(renewed.iter().filter_map(|written| Some((Key::of(&written.id), written.record.lease_until?))));
-        }
-        for (handle, holders) in held.iter().filter(|(_, holders)| !holders.is_empty()) {
-            // A task that is blocked or parked from outside is no longer ours to work on either.
-            let lease = |holder: &Holder| {
-                hold::fence(snapshot, holder).ok().and_then(|_| until.get(&Key::of(&holder.id)).copied())
-            };
-            handle.acknowledge(holders, holders.iter().map(lease).min().flatten());
-        }
-        Ok(until_due.max(Span(1)).duration())
+        Ok((snapshot, leases))
     }
 
     fn fill_slots(&mut self, snapshot: &Snapshot) -> Result<()> {
@@ -331,37 +295,10 @@ impl Scheduler<'_, '_> {
             return Err(error);
         }
         let (fleet, session) = (self.fleet, self.fleet.options.session()?);
-        let snapshot = fleet.patiently(drop, || session.read(&View::Run(fleet.run.name.clone())))?;
-        for error in tidy_up(fleet, &session, &snapshot)? {
-            self.tell(Event::Warning { message: error.message });
-        }
+        let snapshot =
+            fleet.patiently(|event| self.tell(event), || session.read(&View::Run(fleet.run.name.clone())))?;
+        tidy::tidy_up(fleet, &session, &snapshot, |event| self.tell(event))?;
         let stopped = self.stopped.or_else(|| fleet.is_stopping().then(|| "it was interrupted".to_owned()));
         Summary::new(fleet, &snapshot, |task| self.set_aside.get(task).cloned(), stopped)
     }
-}
-
-/// Clears away what a fleet that was killed may have left: worktrees of finished tasks, and leases.
-fn tidy_up(fleet: &Fleet, session: &Session, snapshot: &Snapshot) -> Result<Vec<Error>> {
-    let (plan, mut errors) = (snapshot.plan()?, Vec::new());
-    let bound = crate::local::Binding::all(&session.settings().work(&plan.graph, &fleet.run.repository)?)?;
-    let is_finished = |id: &&Id| {
-        plan.graph.find(&id.key()).is_some_and(|task| {
-            plan.status(task).is_some() && !matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live)
-        })
-    };
-    let finished: BTreeSet<&Id> = bound
-        .iter()
-        .filter(|(_, binding)| fleet.is_ours(&binding.worker))
-        .map(|(_, binding)| &binding.id)
-        .filter(is_finished)
-        .collect();
-    errors.extend(finished.into_iter().filter_map(|id| session.retire(id.as_str(), false).err()));
-    let leases = plan.graph.resources.iter().filter_map(|resource| {
-        snapshot.records.get(&Item::new(crate::record::Kind::Lease, resource.as_str()))?.summary()
-    });
-    let leases: Vec<Holder> =
-        leases.filter(|lease| lease.state.is_held() && fleet.is_ours(&lease.claimant)).map(job::holder_of).collect();
-    errors.extend(job::release_leases(session, &leases).err());
-    errors.extend(session.record_retirements().err());
-    Ok(errors)
 }

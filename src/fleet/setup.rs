@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
 use super::choose::Scope;
-use super::{Agents, Fleet, Options, Role, attempt};
+use super::{Agents, Event, Fleet, Options, Role, attempt, outage};
 use crate::base::{Error, Result};
 use crate::flow::Session;
 use crate::flow::life::preflight;
 use crate::flow::life::run::NewRun;
+use crate::forge::{self, Forge};
 use crate::hygiene;
 use crate::journal::run::{Run, RunState};
 use crate::plan::Id;
@@ -88,7 +89,7 @@ fn check(session: &Session, options: &Options) -> Result<Checked> {
     let work = session.work_in(&snapshot, &repository)?;
     hygiene::maintainer(work.repo(), &snapshot.policy)?;
     if options.pr {
-        crate::forge::Forge::open(work.repo(), work.origin().remote.as_ref())?.protection(&work.default)?;
+        Forge::open(work.repo(), work.origin().remote.as_ref())?.protection(&work.default)?;
     }
     work.fetch(&[&work.default])?;
     preflight::check_run(&snapshot, &work)?;
@@ -96,10 +97,14 @@ fn check(session: &Session, options: &Options) -> Result<Checked> {
 }
 
 /// The fleet, and the lock that keeps a second one of this clone out of its run.
-pub(super) fn open(options: Options, stop: Arc<AtomicBool>) -> Result<(Fleet, Lock)> {
+pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut(Event)) -> Result<(Fleet, Lock)> {
     let session = options.session()?;
     let _one_at_a_time = Lock::acquire(&fleets_dir(&session).join("setup.lock"))?;
-    let Checked { agents, repository, run, snapshot } = check(&session, &options)?;
+    // A remote that has never answered, or a forge that turns us away, is more likely set up wrongly than down.
+    session.read(&View::Default)?;
+    let is_pointless = |error: &Error| stop.load(Ordering::Relaxed) || forge::is_denial(error);
+    let Checked { agents, repository, run, snapshot } =
+        outage::ride_out(is_pointless, &mut tell, || check(&session, &options))?;
     let new_name = || format!("fleet-{}-{}", snapshot.now.date(), &process::nonce()[..4]).parse().expect("it is an ID");
     let name: Id = run.as_ref().map(|run| run.name.clone()).or(options.run.clone()).unwrap_or_else(new_name);
     let dir = fleets_dir(&session).join(name.key().as_str());
@@ -116,8 +121,8 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>) -> Result<(Fleet, Lo
     }
     // The run covers its whole repository, so that a later fleet with other lanes builds on this one's work.
     let scope = run::Scope { repo: Some(repository.to_string()), ..run::Scope::default() };
-    let run =
-        run.map_or_else(|| session.start_run(&NewRun { name, base: None, scope, coordinator: worker.clone() }), Ok)?;
+    let new = NewRun { name, base: None, scope, coordinator: worker.clone() };
+    let run = run.map_or_else(|| outage::ride_out(is_pointless, tell, || session.start_run(&new)), Ok)?;
     attempt::prune_logs(&session.settings().plan.state_dir().join("logs"));
     Ok((Fleet { options, agents, run, name: worker, dir, stop }, lock))
 }

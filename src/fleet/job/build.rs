@@ -3,10 +3,12 @@
 use std::fmt::Write;
 
 use super::{Job, Outcome, work};
-use crate::base::{Kind, Oid, Result, text};
+use crate::base::{Kind, Oid, Result};
 use crate::fleet::keeper::Finished;
 use crate::fleet::{Event, Role};
+use crate::flow::life::sync::conflicts_in;
 use crate::flow::queue::Audience;
+use crate::hygiene::excerpt;
 use crate::journal::fix::Cause;
 use crate::record::HandoffEdit;
 use crate::rules::hold::Holder;
@@ -57,8 +59,7 @@ impl Job<'_> {
         match self.patiently(|| self.session.sync(worktree, binding)) {
             Ok(synced) => Ok(synced.head.filter(|_| synced.changed && causes().all(|cause| cause == Cause::Conflict))),
             Err(error) if error.is_refusal() => {
-                self.memory.conflicted =
-                    worktree.git().args(["diff", "--name-only", "--diff-filter=U", "-z"]).fields()?;
+                self.memory.conflicted = conflicts_in(worktree)?;
                 Ok(None)
             }
             Err(error) => Err(error),
@@ -85,7 +86,7 @@ impl Job<'_> {
         match finished.last_line.strip_prefix("Done. No change:").map(str::trim) {
             _ if has_commits && Some(head) != self.memory.rejected_head => self.submit(head, Some(finished)),
             Some(why) => {
-                self.memory.no_change = Some(crate::hygiene::mask_secrets(&text::truncate(why, 1000)));
+                self.memory.no_change = Some(excerpt(why, 1000));
                 Ok(None)
             }
             None => {
@@ -105,7 +106,7 @@ impl Job<'_> {
         // Somebody, a review bot perhaps, may have pushed to the branch.
         let submitted = submit().or_else(|error| {
             if error.hint.as_ref().is_some_and(|hint| hint.contains("delivery sync"))
-                && self.session.sync(worktree, binding).is_ok_and(|synced| synced.changed)
+                && self.patiently(|| self.session.sync(worktree, binding)).is_ok_and(|synced| synced.changed)
             {
                 submit()
             } else {

@@ -1,12 +1,13 @@
 //! Taking a task and its resources, and letting go of them.
 
 use super::{Job, MAX_FAILURES, Message, Outcome};
-use crate::base::{Kind, Result, text};
+use crate::base::{Kind, Result};
 use crate::fleet::memory::Memory;
 use crate::fleet::{Event, Phase, Role, attempt};
 use crate::flow::Session;
 use crate::flow::life::start::Start;
 use crate::git::Repo;
+use crate::hygiene::excerpt;
 use crate::local::Binding;
 use crate::plan::TaskIx;
 use crate::record::{self, HandoffEdit, Item, State, Summary};
@@ -204,13 +205,13 @@ impl Job<'_> {
 
     /// Releases the claim with its work and a note, if it is still held.
     pub(super) fn leave(&mut self, why: &str) -> Result<()> {
-        self.set_down(&releasing(&text::truncate(why, 1000)), None)
+        self.set_down(&releasing(&excerpt(why, 1000)), None)
             .map(|was_held| was_held.then(|| self.tell(Event::Left { reason: why.to_owned() })))
             .map(drop)
     }
 
     pub(super) fn park(&mut self, reason: &str) -> Result<Outcome> {
-        let reason = crate::hygiene::mask_secrets(&text::truncate(reason, 1000));
+        let reason = excerpt(reason, 1000);
         let request = Update {
             state: Some(State::Blocked),
             hours: None,

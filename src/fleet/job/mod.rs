@@ -1,8 +1,10 @@
 //! One task's thread. It takes the task on from the stage that its record shows, for as long as it can.
 
+mod agent;
 mod build;
 mod claim;
 mod forge;
+mod land;
 mod review;
 mod work;
 
@@ -11,32 +13,24 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 pub(super) use self::claim::{holder_of, release_leases};
-use super::attempt::{self, Attempt, Quiet};
-use super::keeper::{Ending, Finished};
+pub(super) use self::land::may_merge;
+use super::attempt::Quiet;
+use super::keeper::Finished;
 use super::memory::Memory;
-use super::{Event, Fleet, Phase, Report, Role};
+use super::{Event, Fleet, Report, Role};
 use crate::base::{Error, Kind, Result, Timestamp, text};
 use crate::flow::Session;
-use crate::flow::life::log_tail;
-use crate::flow::life::merge::{Merged, Request};
 use crate::git::Repo;
-use crate::journal::fix::Cause;
 use crate::local::Binding;
-use crate::plan::{Id, Key, TaskIx};
+use crate::plan::{Id, TaskIx};
 use crate::process;
-use crate::record::{Availability, Worker};
+use crate::record::Worker;
 use crate::rules::Snapshot;
 use crate::rules::hold::Holder;
 use crate::rules::life::Stage;
-use crate::rules::life::merge::Merger;
-use crate::rules::life::review::Judgement;
 use crate::store::View;
 
 const MAX_FAILURES: u32 = 3;
-/// A conflict is nobody's fault, but a file that every task changes must not keep one going for ever.
-const MAX_CONFLICTS: u32 = 20;
-/// An agent that exits with an error sooner than this has probably not even begun.
-const AT_ONCE_SECONDS: u64 = 60;
 
 pub(super) enum Order {
     Advance,
@@ -86,11 +80,6 @@ impl Handle {
             state.1 = until;
         }
     }
-}
-
-/// Whether this fleet lands what it has got approved, or leaves that to people.
-pub(super) fn may_merge(fleet: &Fleet, snapshot: &Snapshot) -> bool {
-    fleet.options.merge && !snapshot.policy.human_merge.iter().any(|name| Key::of(name) == fleet.run.repository.key())
 }
 
 struct Job<'a> {
@@ -158,7 +147,7 @@ impl Job<'_> {
     }
 
     fn patiently<T>(&self, step: impl FnMut() -> Result<T>) -> Result<T> {
-        self.fleet.patiently(|message| self.tell(Event::Warning { message }), step)
+        self.fleet.patiently(|event| self.tell(event), step)
     }
 
     fn read(&self) -> Result<(Snapshot, TaskIx)> {
@@ -253,161 +242,5 @@ impl Job<'_> {
             self.tell(Event::Left { reason: format!("{reason}; {}", error.message) });
         }
         if error.kind == Kind::Invalid { Err(error) } else { Ok(Outcome::SetAside(reason)) }
-    }
-
-    fn minder(&self) -> impl FnMut(Option<String>) -> Timestamp {
-        |line| {
-            line.into_iter().for_each(|line| self.tell(Event::Output { line }));
-            self.handle.lock().1.filter(|_| !self.fleet.is_stopping()).unwrap_or(Timestamp(0))
-        }
-    }
-
-    /// `None` if the agent was stopped or its keeper was killed, which is no failure of its own.
-    fn run_agent(&mut self, snapshot: &Snapshot, task: TaskIx, role: Role, prompt: &str) -> Result<Option<Finished>> {
-        self.memory.save(self.fleet, self.id)?;
-        let log = attempt::next_log(&self.session.log_dir(&self.id.key()), role)?;
-        let stage = match role {
-            Role::Builder => Phase::Building,
-            Role::Fixer => Phase::Fixing,
-            Role::Reviewer => Phase::Reviewing,
-        };
-        self.tell(Event::Stage { stage });
-        self.tell(Event::Attempt { role, log: log.clone() });
-        let quiet = self.quiet.take().expect("it is held between attempts");
-        let (worktree, binding) = self.place();
-        let environment = vec![
-            ("GIT_DELIVERY_TASK", self.id.to_string()),
-            (
-                "GIT_DELIVERY_WORKER",
-                if role == Role::Reviewer { self.reviewer() } else { self.worker.clone() }.to_string(),
-            ),
-            ("GIT_DELIVERY_EPOCH", binding.epoch.to_string()),
-            ("GIT_DELIVERY_RUN", self.fleet.run.name.to_string()),
-            ("GIT_DELIVERY_ROLE", role.to_string()),
-        ];
-        let attempt = Attempt {
-            role,
-            command: self.fleet.agents.command(snapshot.lane(task), role),
-            prompt,
-            log: &log,
-            timeout: self.fleet.options.timeout,
-            environment,
-        };
-        let (quiet, finished) = attempt::run(worktree, quiet, &attempt, &mut self.minder())?;
-        self.quiet = Some(quiet);
-        let finished = finished.filter(|finished| finished.ending != Ending::Stopped);
-        if finished.is_none() && !self.fleet.is_stopping() {
-            // Its lease ran out unrenewed. The scheduler renews it, or finds it lost, once the remote answers.
-            std::thread::sleep(Duration::from_millis(200));
-        }
-        Ok(finished)
-    }
-
-    /// The agent's own failure, if it did not simply exit 0.
-    fn crash(&self, finished: &Finished) -> Option<String> {
-        let how = match finished.ending {
-            Ending::Exited(0) | Ending::Stopped => {
-                let _ = self
-                    .sender
-                    .send(Message::Worked { role: finished.role, took: Duration::from_secs(finished.seconds) });
-                return None;
-            }
-            Ending::Exited(code) => format!("exited with code {code}"),
-            Ending::TimedOut => format!(
-                "timed out after {}",
-                self.fleet.options.timeout.unwrap_or(crate::base::Span(finished.seconds as i64))
-            ),
-        };
-        Some(format!("The {} {how}.\n{}", finished.role, log_tail(&finished.log)))
-    }
-
-    /// Counts a failed attempt. `reason` has a first line that stands alone, then any detail.
-    fn fail(&mut self, reason: String, finished: Option<&Finished>) -> Result<Option<Outcome>> {
-        let headline = reason.lines().next().unwrap_or_default().to_owned();
-        let last_words = reason.lines().skip(1).last().map(|line| format!(" {line}")).unwrap_or_default();
-        self.tell(Event::Failed { reason: format!("{headline}{last_words}") });
-        self.memory.failures += 1;
-        if finished.is_none_or(|finished| finished.role != Role::Reviewer) {
-            self.memory.went_wrong = Some(reason);
-        }
-        self.memory.save(self.fleet, self.id)?;
-        let reason = format!("{MAX_FAILURES} failed attempts. {headline}{last_words}");
-        match finished {
-            _ if self.memory.failures < MAX_FAILURES => Ok(None),
-            Some(Finished { ending: Ending::Exited(1..), seconds: ..AT_ONCE_SECONDS, role, .. }) => {
-                self.suspect(*role, reason).map(Some)
-            }
-            _ => self.park(&reason).map(Some),
-        }
-    }
-
-    fn suspect(&mut self, role: Role, reason: String) -> Result<Outcome> {
-        // If the agent turns out to be at fault, the task starts afresh.
-        Memory::forget(self.fleet, self.id)?;
-        self.free_slot().map(|()| Outcome::Suspect { owner: self.worker.clone(), role, reason })
-    }
-
-    /// Merges, with an approval that shares the merge's push, and retires the worktree.
-    fn land(&mut self, snapshot: &Snapshot, approval: Option<Judgement>) -> Result<Outcome> {
-        if !may_merge(self.fleet, snapshot) {
-            approval
-                .filter(|_| self.fleet.options.review)
-                .map(|approval| self.record_verdict(&approval))
-                .transpose()?;
-            return self.leave("it is left for a person to merge").map(|()| Outcome::Done);
-        }
-        self.free_slot()?;
-        self.tell(Event::Stage { stage: Phase::Merging });
-        let merger = Merger { worker: self.worker.clone(), is_person: false, approval };
-        let request =
-            Request { name: self.id.to_string(), merger, run: Some(self.fleet.run.name.clone()), keep_open: false };
-        if self.fleet.options.pr {
-            return self.land_on_forge(snapshot, request);
-        }
-        match self.patiently(|| self.session.merge(&request, &mut self.watcher())) {
-            Ok(merged) => self.merged(&merged),
-            Err(error) if !error.written.is_empty() && error.is_refusal() => self.sent_back(error.message),
-            Err(error) => {
-                // The review need not be made again by whoever merges it later.
-                request
-                    .merger
-                    .approval
-                    .as_ref()
-                    .filter(|_| self.fleet.options.review && error.is_refusal())
-                    .map(|approval| self.record_verdict(approval));
-                Err(error)
-            }
-        }
-    }
-
-    fn merged(&mut self, merged: &Merged) -> Result<Outcome> {
-        self.tell(Event::Merged { commit: merged.commit });
-        self.retire(|session| session.retire_merged(merged))
-    }
-
-    fn sent_back(&mut self, reason: String) -> Result<Outcome> {
-        let (snapshot, task) = self.read()?;
-        let fixes = snapshot.standing(task)?.fixes;
-        if fixes.is_empty() {
-            return Err(Error::refused(reason));
-        }
-        self.tell(Event::ChangesRequested { reason: reason.clone() });
-        let is_conflict = fixes.iter().all(|fix| fix.cause == Cause::Conflict);
-        *if is_conflict { &mut self.memory.conflicts } else { &mut self.memory.failures } += 1;
-        let is_held =
-            matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Live | Availability::Expired);
-        if is_held && (self.memory.conflicts >= MAX_CONFLICTS || self.memory.failures >= MAX_FAILURES) {
-            return self.find_place().and_then(|()| self.park(&format!("It keeps failing to merge. {reason}")));
-        }
-        self.memory.save(self.fleet, self.id).map(|()| Outcome::Done)
-    }
-
-    /// The task is finished whatever becomes of its worktree.
-    fn retire<T>(&mut self, retire: impl FnOnce(&Session) -> Result<T>) -> Result<Outcome> {
-        (self.quiet, self.place) = (None, None);
-        if let Err(error) = retire(self.session) {
-            self.tell(Event::Warning { message: error.message });
-        }
-        Memory::forget(self.fleet, self.id).map(|()| Outcome::Done)
     }
 }

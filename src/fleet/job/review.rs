@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use super::{Job, Outcome};
-use crate::base::{Oid, Result, text};
+use crate::base::{Oid, Result};
 use crate::fleet::keeper::Finished;
 use crate::fleet::{Event, Role};
 use crate::flow::life::review::Request;
+use crate::hygiene::excerpt;
 use crate::journal::review::{Basis, Verdict};
 use crate::record::{HandoffEdit, Worker};
 use crate::rules::Snapshot;
@@ -103,7 +104,7 @@ impl Job<'_> {
         Ok(match (crash, findings) {
             (Some(crash), _) => Err(crash),
             _ if has_altered => Err("The reviewer altered the worktree, which voids its verdict.".to_owned()),
-            (None, Some(findings)) => Ok(Some(crate::hygiene::mask_secrets(&text::truncate(findings, 8000)))),
+            (None, Some(findings)) => Ok(Some(excerpt(findings, 8000))),
             _ if finished.last_line == "Approved." => Ok(None),
             _ => Err("The reviewer's last line was neither `Approved.` nor `Changes: …`, so there is no approval."
                 .to_owned()),

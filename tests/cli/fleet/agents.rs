@@ -12,7 +12,7 @@ fn a_task_that_keeps_failing_is_parked_after_three_attempts_and_the_rest_goes_on
     for (failure, why) in cases {
         let world = World::new();
         let app = plain(&world, Transport::Embedded, &["A", "B", "C:A"]);
-        let flags: &[&str] = if why == "timed out" { &["--timeout", "2s", "--task", "A"] } else { &["--jobs", "1"] };
+        let flags: &[&str] = if why == "timed out" { &["--timeout", "3s", "--task", "A"] } else { &["--jobs", "1"] };
         fleet(&app, flags, &agent(&world, &format!("if [ $T = A ]; then {failure}; else {WORK}; fi"), APPROVE))
             .code(2)
             .says("Parked (1)");
@@ -175,4 +175,23 @@ fn the_users_pre_push_hook_runs_in_the_worktree_and_its_refusal_goes_to_the_agen
     fleet(&app, &[], &agent(&world, &format!("[ $N = 1 ] && touch unformatted || rm unformatted; {WORK}"), APPROVE))
         .code(0);
     assert!(world.folder("home").read("A.builder.2").contains("run the formatter"));
+}
+
+#[test]
+fn a_secret_at_the_place_where_a_reason_is_cut_leaves_no_part_behind() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let stuck = format!("echo Stuck: {} ghp_{}", "x".repeat(965), "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+    fleet(&app, &[], &agent(&world, &stuck, APPROVE)).code(2);
+    app.run(&["--json", "show", "A"]).code(0).says("x [secret]").never_says("a1B2c3");
+}
+
+#[test]
+fn changes_that_a_person_asks_for_during_the_review_go_to_a_fixer() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let reviewer = "[ $N != 1 ] || git delivery review A --worker rita --changes --finding unsafe; echo Approved.";
+    fleet(&app, &[], &agent(&world, "echo $R >> $T.txt", reviewer)).code(0);
+    assert!(world.folder("home").read("A.fixer.1").contains("unsafe"));
+    assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), "builder\nfixer");
 }

@@ -107,13 +107,19 @@ fn a_promotion_under_a_working_fleet_ends_it_with_its_claims_released() {
 fn a_short_outage_is_ridden_out() {
     let world = World::new();
     let app = plain(&world, Transport::Daemon, &["A"]);
-    let (running, _) = under_way(&world, &app);
+    let (home, agent) = (world.folder("home"), agent(&world, PATIENT, APPROVE));
+    let mut command = app.command(crate::support::BINARY);
+    command
+        .args(["fleet", "--run", "r", "--", &agent])
+        .stdout(std::fs::File::create(home.path.join("events")).unwrap());
+    let running = command.spawn().unwrap();
+    wait_until("the agent is at work", || home.exists("pid"));
     let (up, down) = (world.store().path, world.path().join("away"));
     std::fs::rename(&up, &down).unwrap();
-    world.folder("home").write("go", "");
-    std::thread::sleep(Duration::from_secs(2));
+    home.write("go", "");
+    wait_until("its job meets the outage", || home.read("events").contains("A warning trying again"));
     std::fs::rename(&down, &up).unwrap();
-    Outcome::wait(running).code(0).says("trying again");
+    Outcome::wait(running).code(0);
     assert_eq!((calls(&world, "builder"), landed(&world, "A")), (1, 1));
 }
 

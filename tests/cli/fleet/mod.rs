@@ -6,11 +6,11 @@ mod interruptions;
 mod plans;
 
 use std::process::Child;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::life::{merges, plain, project};
+use crate::life::{merges, plain, project, wait_until};
 use crate::support::{Dir, Outcome, Transport, World, graph};
 
 /// A builder that does its task, and a reviewer that approves.
@@ -45,15 +45,6 @@ fn calls(world: &World, call: &str) -> usize {
 
 fn landed(world: &World, id: &str) -> usize {
     merges(&world.store(), "integration/r", id)
-}
-
-#[track_caller]
-fn wait_until(what: &str, is_true: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !is_true() {
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 /// Whether the process whose ID is in `$HOME/<file>` still runs.

@@ -89,7 +89,7 @@ fn bots_are_found_from_earlier_pull_requests_and_silence_is_logged(kind: Kind) {
     let (asked, has_asked) = std::sync::mpsc::channel();
     site.trap(&format!("GET issues/{second}/comments"), move |forge| (forge(), asked.send(())).0);
     let waiting = site.app.spawn(&["--json", "pr", "wait-bots", "A.1"]);
-    has_asked.recv().unwrap();
+    has_asked.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
     site.comment(BOT, second, "Here I am");
     let waited = crate::support::Outcome::wait(waiting).code(0).says(&format!("waiting for {}", bot(&site))).json();
     assert_eq!((&waited["answered"], numbers(&waited)), (&json!([bot(&site)]), vec!["2".to_owned()]));

@@ -70,3 +70,16 @@ fn a_fleet_claims_nothing_without_a_token_and_leaves_what_waits_for_people() {
     fleet(&site, &[]).code(0);
     assert_eq!(site.record("A.1")["epoch"], 1);
 }
+
+#[test]
+fn an_outage_of_the_forge_is_ridden_out_from_the_set_up_to_the_merge() {
+    let site = Site::new(Kind::GitHub, &graph(&["A.1"]), json!({}));
+    // No request is repeated for this status, so each failure reaches the fleet.
+    let calls = ["GET branches/main", "GET pulls", "POST pulls", "GET issues/1/comments", "GET commits", "merge-async"];
+    for call in calls {
+        site.trap(call, |_| super::site::Response::error(507, "Down"));
+    }
+    let outcome = fleet(&site, &[]).code(0).says("trying again: GET branches/main");
+    assert_eq!(outcome.stdout.matches("failed with HTTP 507").count(), calls.len(), "{}", outcome.stdout);
+    assert!(site.get("pulls/1")["merged_at"].is_string());
+}

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::site::{BOT, GUEST, KEEPER, Kind, PEER};
 use super::{project, text};
+use crate::life::wait_until;
 
 on_both_forges!(
     an_approval_counts_only_from_a_writer_and_only_for_its_commit,
@@ -55,7 +56,10 @@ fn requested_changes_failed_checks_and_conflicts_are_queued_once_each(kind: Kind
         r#"peer wrote on A.1.txt:1 (quoted from the forge): "Too terse""#,
     ];
     // Gitea may still answer from before the push to `main`.
-    (0..100).take_while(|_| site.fixes().len() < fixes.len()).for_each(|_| drop(site.sync("A.1")));
+    wait_until("the conflict is found", || {
+        site.sync("A.1");
+        site.fixes().len() >= fixes.len()
+    });
     let sorted = |mut reasons: Vec<String>| (reasons.sort(), reasons).1;
     assert_eq!(sorted(site.fixes()), sorted(fixes.map(str::to_owned).into()));
     let journal = site.journal();

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use self::github::GitHub;
 use self::server::Request;
 pub use self::server::{Response, Server};
+use crate::life::wait_until;
 use crate::support::{Dir, Transport, World};
 
 /// The repository's owner.
@@ -108,7 +109,11 @@ impl Site {
         app.git(&["config", "delivery.forge", kind.pick("github", "gitea")]);
         app.git(&["config", "delivery.forgeUrl", &format!("{}/{KEEPER}/{name}", server.url)]);
         app.publish("Publish");
-        Self { kind, app: app.with_env(kind.variable(), &kind.token(MERGER)), name, relay, _server: server, world }
+        let site =
+            Self { kind, app: app.with_env(kind.variable(), &kind.token(MERGER)), name, relay, _server: server, world };
+        // Gitea notes a first push in the background. Until then it answers 500 for branches and 404 for pull requests.
+        wait_until("the forge has seen the first push", || site.get("")["empty"] != true);
+        site
     }
 
     pub fn mock(&self) -> MutexGuard<'_, GitHub> {

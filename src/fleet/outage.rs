@@ -1,0 +1,36 @@
+//! Riding out a short outage of the remote or the forge. Every flow is safe to repeat.
+
+use std::time::Duration;
+
+use super::Event;
+use crate::base::{Error, Kind, Result};
+use crate::process::Backoff;
+
+pub(super) const LONGEST: Duration = Duration::from_secs(300);
+
+/// Repeats `step` while it fails for the remote's sake, but only three times where waiting `is_pointless`.
+pub(super) fn ride_out<T>(
+    is_pointless: impl Fn(&Error) -> bool,
+    mut tell: impl FnMut(Event),
+    mut step: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10), LONGEST);
+    let mut tries_left = 3;
+    loop {
+        match step() {
+            Err(error) if error.kind == Kind::Remote => {
+                // A remote that answers with a refusal is not down.
+                tries_left -= i32::from(is_pointless(&error) || error.message.contains(" was rejected: "));
+                if tries_left == 0 || !backoff.wait() {
+                    return Err(error);
+                }
+                tell(warning(&error));
+            }
+            result => return result,
+        }
+    }
+}
+
+pub(super) fn warning(error: &Error) -> Event {
+    Event::Warning { message: format!("trying again: {}", error.message) }
+}

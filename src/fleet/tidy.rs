@@ -1,0 +1,43 @@
+//! Clearing away what a fleet that was killed may have left: worktrees of finished tasks, and leases.
+
+use std::collections::BTreeSet;
+
+use super::{Event, Fleet, job};
+use crate::base::Result;
+use crate::flow::Session;
+use crate::local::Binding;
+use crate::plan::Id;
+use crate::record::{Availability, Item, Kind};
+use crate::rules::Snapshot;
+use crate::rules::hold::Holder;
+
+/// What cannot be cleared away is only a warning.
+pub(super) fn tidy_up(
+    fleet: &Fleet,
+    session: &Session,
+    snapshot: &Snapshot,
+    mut tell: impl FnMut(Event),
+) -> Result<()> {
+    let mut attempt = |step: &dyn Fn() -> Result<()>| {
+        fleet.patiently(&mut tell, step).unwrap_or_else(|error| tell(Event::Warning { message: error.message }));
+    };
+    let plan = snapshot.plan()?;
+    let bound = Binding::all(&session.settings().work(&plan.graph, &fleet.run.repository)?)?;
+    let is_finished = |id: &&Id| {
+        plan.graph.find(&id.key()).is_some_and(|task| {
+            plan.status(task).is_some() && snapshot.availability(snapshot.claim_of(task)) != Availability::Live
+        })
+    };
+    let ours = bound.iter().filter(|(_, binding)| fleet.is_ours(&binding.worker)).map(|(_, binding)| &binding.id);
+    for id in ours.filter(is_finished).collect::<BTreeSet<_>>() {
+        attempt(&|| session.retire(id.as_str(), false).map(drop));
+    }
+    let resources = plan.graph.resources.iter();
+    let leases =
+        resources.filter_map(|resource| snapshot.records.get(&Item::new(Kind::Lease, resource.as_str()))?.summary());
+    let leases: Vec<Holder> =
+        leases.filter(|lease| lease.state.is_held() && fleet.is_ours(&lease.claimant)).map(job::holder_of).collect();
+    attempt(&|| job::release_leases(session, &leases));
+    attempt(&|| session.record_retirements());
+    Ok(())
+}
