@@ -16,6 +16,8 @@ pub struct Board<'a> {
     pub now: Timestamp,
     pub tasks: usize,
     pub done: usize,
+    /// Merged into a run's base. They stay in review until it is promoted.
+    pub unpromoted: usize,
     pub columns: Vec<Column<'a>>,
     /// Whose lease ends first comes first.
     pub holders: Vec<Holder<'a>>,
@@ -38,6 +40,8 @@ pub struct Card<'a> {
     pub lane: &'a Id,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<Holder<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unpromoted: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -92,8 +96,11 @@ impl<'a> Board<'a> {
             BoardStatus::ALL.iter().map(|&status| Column { status, tasks: Vec::new() }).collect();
         for &task in &tasks {
             let holder = snapshot.claim_of(task).and_then(holder);
-            let card = Card { task, id: &graph[task].id, title: &graph[task].title, lane: snapshot.lane(task), holder };
-            columns[snapshot.board_status(task) as usize].tasks.push(card);
+            let (status, availability) = (snapshot.board_status(task), snapshot.availability(snapshot.claim_of(task)));
+            let unpromoted = status == BoardStatus::InReview
+                && matches!(availability, Availability::Delivered | Availability::Complete);
+            let (id, title, lane) = (&graph[task].id, &graph[task].title, snapshot.lane(task));
+            columns[status as usize].tasks.push(Card { task, id, title, lane, holder, unpromoted });
         }
 
         let task_of = |observed: &Observed| graph.find(&observed.item.key).filter(|_| observed.item.kind == Kind::Task);
@@ -110,6 +117,7 @@ impl<'a> Board<'a> {
             now: snapshot.now,
             tasks: tasks.len(),
             done: columns[BoardStatus::Done as usize].tasks.len(),
+            unpromoted: columns[BoardStatus::InReview as usize].tasks.iter().filter(|card| card.unpromoted).count(),
             columns,
             holders,
             needs_attention: troubles.chain(tasks.iter().filter_map(|&task| stranded(plan, task))).collect(),

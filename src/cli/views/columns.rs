@@ -57,9 +57,13 @@ pub fn render(out: &mut Out, board: &Board<'_>, screen: &Screen) {
 
 fn rows(board: &Board<'_>, width: usize, limit: usize) -> Vec<Row> {
     const BAR: usize = 20;
-    let filled = (board.done * BAR).checked_div(board.tasks).unwrap_or(0);
+    let (finished, state) = match board.unpromoted {
+        0 => (board.done, "done".to_owned()),
+        count => (board.done + count, format!("merged, {count} to promote")),
+    };
+    let filled = (finished * BAR).checked_div(board.tasks).unwrap_or(0);
     let mut rows = vec![vec![
-        (BOLD, format!("{} of {} done  ", board.done, board.tasks)),
+        (BOLD, format!("{finished} of {} {state}  ", board.tasks)),
         (GOOD, "█".repeat(filled)),
         (DIM, format!("{}  {}", "░".repeat(BAR - filled), board.source)),
     ]];
@@ -106,7 +110,8 @@ fn cells(column: &Column<'_>, width: usize, limit: usize) -> Vec<Cell> {
     let mut cells =
         vec![(style.bold(), format!("{} ({})", column.status, column.tasks.len())), (style, "─".repeat(width))];
     for card in column.tasks.iter().take(limit) {
-        let holder = card.holder.map(|holder| format!(" @{}", holder.claimant)).unwrap_or_default();
+        let holder = card.holder.map(|holder| format!(" @{}", holder.claimant));
+        let holder = holder.unwrap_or_else(|| if card.unpromoted { " merged" } else { "" }.to_owned());
         cells.extend([(NAME, format!("{}{holder}", card.id)), (Style::new(), format!(" {}", card.title))]);
     }
     cells.extend((column.tasks.len() > limit).then(|| (DIM, format!("and {} more", column.tasks.len() - limit))));

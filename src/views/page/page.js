@@ -40,8 +40,10 @@ function showOverview() {
   document.title = `${data.name} · board`;
   part("name").textContent = data.name;
   part("source").textContent = `${data.source} · as of ${moment(data.now)}`;
-  const done = countOf("done"), all = data.tasks.length;
-  part("progress").append(element("strong", {}, `${all ? Math.floor(100 * done / all) : 0}%`), `${done} of ${all} tasks done`);
+  const unpromoted = data.tasks.filter(task => task.unpromoted).length;
+  const done = countOf("done") + unpromoted, all = data.tasks.length;
+  const state = unpromoted ? `merged, ${unpromoted} to promote` : "done";
+  part("progress").append(element("strong", {}, `${all ? Math.floor(100 * done / all) : 0}%`), `${done} of ${all} tasks ${state}`);
   const present = [...data.statuses].reverse().filter(countOf);
   const share = status => `${countOf(status)} ${status}`;
   part("bar").setAttribute("aria-label", present.map(share).join(", "));
@@ -83,7 +85,9 @@ function card(task) {
       critical.has(task.id) && element("span", { class: "star", title: "On the critical path" }, "◆"),
       span("quiet", remarks.filter(Boolean).join(" · "))),
     span("title", task.title),
-    task.holder && span(`quiet clip${task.holder.secondsLeft < 0 ? " late" : ""}`, `${task.holder.claimant} · ${timeLeft(task.holder)}`)));
+    task.unpromoted && span("quiet clip", "merged, to promote"),
+    task.holder && element("span", { class: `held quiet${task.holder.secondsLeft < 0 ? " late" : ""}` },
+      span("clip", task.holder.claimant), span("", timeLeft(task.holder)))));
 }
 
 function matching() {
