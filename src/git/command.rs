@@ -90,12 +90,12 @@ impl Git {
     }
 
     /// Fails only if git could not be run at all.
-    pub fn finish(self) -> Result<Finished> {
-        self.start()?()
+    pub fn finish(mut self) -> Result<Finished> {
+        child::capture(&mut self.command, self.input, self.patience).context(|| "run git")
     }
 
     /// Starts git, and returns what waits for it.
-    pub fn start(mut self) -> Result<impl FnOnce() -> Result<Finished> + Send> {
+    pub fn start(mut self) -> Result<impl FnOnce() -> Result<Finished>> {
         let started = child::start(&mut self.command, self.input, self.patience).context(|| "run git")?;
         Ok(|| started.finish().context(|| "run git"))
     }

@@ -1,6 +1,7 @@
 //! Running a child to its end and collecting what it prints.
 
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -27,19 +28,31 @@ impl Finished {
 
 /// Runs `command` on `input`. With `patience`, it is ended after printing nothing for that long.
 pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Finished> {
-    start(command, input, patience)?.finish()
+    spawn(command, input, patience, None)?.finish()
+}
+
+/// The first half of [`capture`], for a caller that has other work to do meanwhile.
+/// The output goes to a file, so the child never waits for a reader, and wakes none.
+pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Started> {
+    spawn(command, input, patience, Some(anonymous_file()?))
 }
 
 /// A child that runs, and whose output nobody reads yet.
 pub struct Started {
     child: Child,
     input: Option<Vec<u8>>,
+    /// Its standard output, unless that is a pipe.
+    file: Option<File>,
     patience: Option<Duration>,
     own_group: bool,
 }
 
-/// The first half of [`capture`], for a caller that has other work to do meanwhile.
-pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Started> {
+fn spawn(
+    command: &mut Command,
+    input: Option<Vec<u8>>,
+    patience: Option<Duration>,
+    file: Option<File>,
+) -> io::Result<Started> {
     // A group of its own lets us end a hung ssh too, but would keep a password prompt from the terminal.
     let own_group = patience.is_some() && !has_terminal();
     #[cfg(unix)]
@@ -47,14 +60,23 @@ pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Dur
         std::os::unix::process::CommandExt::process_group(command, 0);
     }
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
-    let child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    Ok(Started { child, input, patience, own_group })
+    let stdout = file.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::piped, Stdio::from);
+    let child = command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn()?;
+    Ok(Started { child, input, file, patience, own_group })
+}
+
+/// On Linux it is in memory, so a full disk does not stop a read.
+fn anonymous_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::memfd_create("output", rustix::fs::MemfdFlags::CLOEXEC)?.into());
+    #[cfg(not(target_os = "linux"))]
+    tempfile::tempfile()
 }
 
 impl Started {
     pub fn finish(self) -> io::Result<Finished> {
         const POLL: Duration = Duration::from_millis(20);
-        let Self { mut child, input, patience, own_group } = self;
+        let Self { mut child, input, file, patience, own_group } = self;
         if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
             thread::spawn(move || pipe.write_all(&input));
         }
@@ -63,7 +85,8 @@ impl Started {
         let (mut heard, mut last_heard, mut polls_since_exit, mut is_hung) = (0, Instant::now(), 0, false);
         // A daemon that the child left, such as ssh's control master, can hold the pipes open for good.
         while polls_since_exit < 50 && !is_hung && closed.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-            let length = streams.iter().map(|stream| lock(stream).len()).sum();
+            let in_file = file.as_ref().map(File::metadata).transpose()?.map_or(0, |file| file.len());
+            let length = in_file + streams.iter().map(|stream| lock(stream).len() as u64).sum::<u64>();
             if length > heard {
                 (heard, last_heard) = (length, Instant::now());
             } else if child.try_wait()?.is_some() {
@@ -74,7 +97,10 @@ impl Started {
             }
         }
         let status = Some(child.wait()?).filter(|_| !is_hung);
-        let [stdout, stderr] = streams.map(|stream| std::mem::take(&mut *lock(&stream)));
+        let [mut stdout, stderr] = streams.map(|stream| std::mem::take(&mut *lock(&stream)));
+        if let Some(mut file) = file {
+            file.rewind().and_then(|()| file.read_to_end(&mut stdout))?;
+        }
         Ok(Finished { status, stdout, stderr })
     }
 }
@@ -94,8 +120,10 @@ fn collect(pipe: Option<impl Read + Send + 'static>, open: Sender<()>) -> Arc<Mu
     }
 
     let stream = Arc::default();
-    let mut collector = Collector(Arc::clone(&stream));
-    thread::spawn(move || drop((pipe.map(|mut pipe| io::copy(&mut pipe, &mut collector)), open)));
+    if let Some(mut pipe) = pipe {
+        let mut collector = Collector(Arc::clone(&stream));
+        thread::spawn(move || drop((io::copy(&mut pipe, &mut collector), open)));
+    }
     stream
 }
 
@@ -104,7 +132,7 @@ fn lock(stream: &Mutex<Vec<u8>>) -> MutexGuard<'_, Vec<u8>> {
 }
 
 fn has_terminal() -> bool {
-    cfg!(not(unix)) || std::fs::File::open("/dev/tty").is_ok()
+    cfg!(not(unix)) || File::open("/dev/tty").is_ok()
 }
 
 fn kill(child: &mut Child, whole_group: bool) {

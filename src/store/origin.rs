@@ -93,7 +93,7 @@ impl Origin {
         }
     }
 
-    /// Lists the branches, and does two other jobs meanwhile. Two threads share the three.
+    /// Lists the branches, and does two other jobs meanwhile.
     pub(super) fn list_while<T: Send>(
         &self,
         first: impl FnOnce() -> T + Send,
@@ -103,9 +103,9 @@ impl Origin {
             let list = self.list_in_place();
             return both(|| (list(), first()), second).0;
         };
-        // Started here and first, since a new thread may have to wait for a core.
         let started = self.list_command(remote).start();
-        both(|| remote.read_listing(&started?()?), || (first(), second()).0)
+        let done = (first(), second()).0;
+        (started.and_then(|finish| remote.read_listing(&finish()?)), done)
     }
 
     fn distant_remote(&self) -> Option<&Remote> {
