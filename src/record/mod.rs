@@ -108,6 +108,8 @@ pub struct Merge {
     /// Set when a forge makes the merge commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u64>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
 }
 
 impl Intervention {

@@ -184,6 +184,7 @@ impl Case<'_> {
                     tree: landed.tree,
                     keep_open,
                     pull_request: Some(pull.number),
+                    other: Default::default(),
                 };
                 return Ok(Some(decided.cloned().unwrap_or(seen)));
             }

@@ -210,6 +210,7 @@ impl Session {
                 tree: repo.commit(onto)?.tree,
                 keep_open,
                 pull_request: None,
+                other: Default::default(),
             };
             return self
                 .record_landed(snapshot, &work, task, record, decided.unwrap_or(merge))
@@ -239,7 +240,15 @@ impl Session {
             return Ok((Transaction::default(), Step::Verify { repo: repo.primary().to_owned(), commit, tree, head }));
         }
 
-        let merge = Merge { head, target: work.target.clone(), onto, tree, keep_open, pull_request: None };
+        let merge = Merge {
+            head,
+            target: work.target.clone(),
+            onto,
+            tree,
+            keep_open,
+            pull_request: None,
+            other: Default::default(),
+        };
         if let Some(pull) = pull {
             let merge = Merge { pull_request: Some(pull.link.number), keep_open: keep_open || pull.keep_open, ..merge };
             return Ok((merge::decide(snapshot, task, cleared, merge, &request.merger)?, Step::Forge));

@@ -30,3 +30,13 @@ fn unknown_keys_in_a_takeover_a_reopening_and_a_submission_survive_a_write() {
     mark(&world, &app, &objects);
     assert_marked(&worktree.json(&["update", "--note", "still here"]), &objects);
 }
+
+#[test]
+fn unknown_keys_in_the_last_merge_survive_a_write() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let worktree = approved(&app, "A");
+    app.json(&["merge", "A", "--keep-open"]);
+    mark(&world, &app, &["merged"]);
+    assert_marked(&worktree.json(&["update", "--note", "still here"]), &["merged"]);
+}

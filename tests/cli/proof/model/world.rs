@@ -257,7 +257,15 @@ impl World {
             let cleared = merge::gate(snapshot, task, &merger, snapshot.heads.get(&branch))?;
             let (head, onto) = (cleared.head, snapshot.heads.get(MAIN).unwrap());
             call.head = Some(head.to_string());
-            let merge = Merge { head, target: MAIN.to_owned(), onto, tree: head, keep_open: false, pull_request: None };
+            let merge = Merge {
+                head,
+                target: MAIN.to_owned(),
+                onto,
+                tree: head,
+                keep_open: false,
+                pull_request: None,
+                other: Default::default(),
+            };
             if !is_one_push {
                 return merge::decide(snapshot, task, cleared, merge, &merger);
             }
