@@ -174,7 +174,11 @@ impl Fields {
 }
 
 fn report(context: &mut Context, verb: &str, edited: &Edited<String>) -> Result<()> {
-    context.report(&json!({ "id": edited.value, "files": edited.files, "commit": edited.commit }), |out| {
+    let mut value = json!({ "id": edited.value, "files": edited.files, "commit": edited.commit });
+    if let Some(address) = &edited.pull_request {
+        value["pullRequest"] = json!(address);
+    }
+    context.report(&value, |out| {
         if !edited.files.is_empty() {
             out.put(verb).styled(BOLD, &edited.value).put(". ");
         }

@@ -14,7 +14,9 @@ fn add_edit_and_close_go_by_pull_request_past_a_protected_branch(kind: Kind) {
     let site = project(kind, json!({}));
     site.protect(0);
     let add = ["add", "Write docs", "--id", "D.1", "--pr"];
-    assert_eq!(site.app.json(&add)["pullRequest"], site.app.json(&add)["pullRequest"]);
+    let opened = site.app.json(&add);
+    assert!(text(&opened["pullRequest"]).ends_with("/1"), "{opened}");
+    assert_eq!(site.app.json(&add)["pullRequest"], opened["pullRequest"]);
     site.app.run(&["add", "Broken", "--after", "NOPE", "--pr"]).code(1);
     site.app.run(&["show", "D.1"]).code(1);
     site.merge_on_the_web(1, "merge");
