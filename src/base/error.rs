@@ -36,11 +36,14 @@ pub struct Error {
     /// What the failed command left in shared state on its way.
     #[serde(skip)]
     pub written: Vec<String>,
+    /// The remote or the forge answered, and said no. Unlike an outage, waiting will not change that.
+    #[serde(skip)]
+    pub is_denial: bool,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, problems: Vec::new(), written: Vec::new() }
+        Self { kind, message: message.into(), hint: None, problems: Vec::new(), written: Vec::new(), is_denial: false }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -83,6 +86,11 @@ impl Error {
     pub fn wrote(mut self, what: impl Into<String>) -> Self {
         self.written.push(what.into());
         self
+    }
+
+    #[must_use]
+    pub fn denial(self, is_denial: bool) -> Self {
+        Self { is_denial, ..self }
     }
 
     /// Whether a rule or a rival said no, as opposed to something being broken.

@@ -2,7 +2,6 @@
 
 use super::{Fleet, Options};
 use crate::base::Result;
-use crate::plan::ledger::Status;
 use crate::plan::{Id, TaskIx};
 use crate::record::{Availability, Item, Kind, State, Summary, Worker};
 use crate::rules::life::Stage;
@@ -46,9 +45,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = TaskIx> {
-        self.tasks().filter(|task| {
-            self.snapshot.plan().is_ok_and(|plan| matches!(plan.status(*task), None | Some(Status::Delivered)))
-        })
+        self.tasks().filter(|task| self.snapshot.plan().is_ok_and(|plan| plan.is_open(*task)))
     }
 }
 

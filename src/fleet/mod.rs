@@ -105,6 +105,6 @@ impl Fleet {
     }
 
     fn patiently<T>(&self, tell: impl FnMut(Event), step: impl FnMut() -> Result<T>) -> Result<T> {
-        outage::ride_out(|_| self.is_stopping(), tell, step)
+        outage::ride_out(|| self.is_stopping(), tell, step)
     }
 }

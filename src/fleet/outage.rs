@@ -8,9 +8,9 @@ use crate::process::Backoff;
 
 pub(super) const LONGEST: Duration = Duration::from_secs(300);
 
-/// Repeats `step` while it fails for the remote's sake, but only three times where waiting `is_pointless`.
+/// Repeats `step` while it fails for the remote's sake, but only three times once it is denied or `is_stopping`.
 pub(super) fn ride_out<T>(
-    is_pointless: impl Fn(&Error) -> bool,
+    is_stopping: impl Fn() -> bool,
     mut tell: impl FnMut(Event),
     mut step: impl FnMut() -> Result<T>,
 ) -> Result<T> {
@@ -19,8 +19,7 @@ pub(super) fn ride_out<T>(
     loop {
         match step() {
             Err(error) if error.kind == Kind::Remote => {
-                // A remote that answers with a refusal is not down.
-                tries_left -= i32::from(is_pointless(&error) || error.message.contains(" was rejected: "));
+                tries_left -= i32::from(error.is_denial || is_stopping());
                 if tries_left == 0 || !backoff.wait() {
                     return Err(error);
                 }

@@ -12,7 +12,7 @@ use crate::base::{Error, Result};
 use crate::flow::Session;
 use crate::flow::life::preflight;
 use crate::flow::life::run::NewRun;
-use crate::forge::{self, Forge};
+use crate::forge::Forge;
 use crate::hygiene;
 use crate::journal::run::{Run, RunState};
 use crate::plan::Id;
@@ -31,6 +31,7 @@ pub struct DryRun {
     pub would_start: Vec<WouldStart>,
     /// How many tasks in scope would come after those.
     pub later: usize,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -46,6 +47,7 @@ struct Checked {
     /// The run that is already open for this fleet.
     run: Option<Run>,
     snapshot: Snapshot,
+    warnings: Vec<String>,
 }
 
 fn fleets_dir(session: &Session) -> PathBuf {
@@ -93,18 +95,35 @@ fn check(session: &Session, options: &Options) -> Result<Checked> {
     }
     work.fetch(&[&work.default])?;
     preflight::check_run(&snapshot, &work)?;
-    Ok(Checked { agents, repository, run, snapshot })
+    let mut warnings = Vec::new();
+    if options.merge && snapshot.policy.verify.is_none() {
+        let place = session.store.origin.describe(&snapshot.source.branch);
+        let is_only_here =
+            session.local_policy().is_ok_and(|policy| policy.is_ok_and(|policy| policy.verify.is_some()));
+        let remark = if is_only_here { "; the one in this checkout counts once it is there" } else { "" };
+        warnings.push(format!("the policy on {place} has no `verify`, so merges are not checked{remark}"));
+    }
+    if let Some(Run { name, .. }) =
+        run.as_ref().filter(|run| work.heads.get(&work.default).is_some_and(|tip| tip != run.fork_point))
+    {
+        warnings.push(format!(
+            "{} has moved on since the run forked; `git delivery run sync {name}` takes that in",
+            work.default
+        ));
+    }
+    Ok(Checked { agents, repository, run, snapshot, warnings })
 }
 
 /// The fleet, and the lock that keeps a second one of this clone out of its run.
 pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut(Event)) -> Result<(Fleet, Lock)> {
     let session = options.session()?;
     let _one_at_a_time = Lock::acquire(&fleets_dir(&session).join("setup.lock"))?;
-    // A remote that has never answered, or a forge that turns us away, is more likely set up wrongly than down.
+    // A remote that has never answered is more likely set up wrongly than down.
     session.read(&View::Default)?;
-    let is_pointless = |error: &Error| stop.load(Ordering::Relaxed) || forge::is_denial(error);
-    let Checked { agents, repository, run, snapshot } =
-        outage::ride_out(is_pointless, &mut tell, || check(&session, &options))?;
+    let is_stopping = || stop.load(Ordering::Relaxed);
+    let Checked { agents, repository, run, snapshot, warnings } =
+        outage::ride_out(is_stopping, &mut tell, || check(&session, &options))?;
+    warnings.into_iter().for_each(|message| tell(Event::Warning { message }));
     let new_name = || format!("fleet-{}-{}", snapshot.now.date(), &process::nonce()[..4]).parse().expect("it is an ID");
     let name: Id = run.as_ref().map(|run| run.name.clone()).or(options.run.clone()).unwrap_or_else(new_name);
     let dir = fleets_dir(&session).join(name.key().as_str());
@@ -122,14 +141,14 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
     // The run covers its whole repository, so that a later fleet with other lanes builds on this one's work.
     let scope = run::Scope { repo: Some(repository.to_string()), ..run::Scope::default() };
     let new = NewRun { name, base: None, scope, coordinator: worker.clone() };
-    let run = run.map_or_else(|| outage::ride_out(is_pointless, tell, || session.start_run(&new)), Ok)?;
+    let run = run.map_or_else(|| outage::ride_out(is_stopping, tell, || session.start_run(&new)), Ok)?;
     attempt::prune_logs(&session.settings().plan.state_dir().join("logs"));
     Ok((Fleet { options, agents, run, name: worker, dir, stop }, lock))
 }
 
 /// Makes every check, and writes nothing.
 pub fn dry_run(options: &Options) -> Result<DryRun> {
-    let Checked { agents, repository, run, mut snapshot } = check(&options.session()?, options)?;
+    let Checked { agents, repository, run, mut snapshot, warnings } = check(&options.session()?, options)?;
     // The run that would be opened satisfies the policy.
     Arc::make_mut(&mut snapshot.policy).require_run = false;
     let (scope, plan) = (Scope::new(&snapshot, options, &repository)?, snapshot.plan()?);
@@ -147,5 +166,6 @@ pub fn dry_run(options: &Options) -> Result<DryRun> {
         repository,
         later: scope.unfinished().count().saturating_sub(would_start.len()),
         would_start,
+        warnings,
     })
 }

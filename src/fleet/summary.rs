@@ -6,6 +6,7 @@ use super::Fleet;
 use super::choose::{self, Scope};
 use crate::base::Result;
 use crate::plan::{Id, TaskIx};
+use crate::record::Availability;
 use crate::rules::Snapshot;
 use crate::rules::life::Stage;
 
@@ -54,6 +55,9 @@ impl Summary {
                         Some(expired) => snapshot.unavailable(expired).message,
                         None if !choose::resources_are_free(fleet, snapshot, task)? => {
                             "somebody else has leased a resource that it needs".to_owned()
+                        }
+                        None if opening.availability == Availability::Released => {
+                            "it was released, and its work is kept".to_owned()
                         }
                         None => "it is ready, and was not taken".to_owned(),
                     }

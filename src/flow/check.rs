@@ -68,7 +68,7 @@ pub fn invalid_here(problems: Vec<Problem>) -> Error {
 impl Session {
     pub fn local_policy(&self) -> Result<Result<Policy, Vec<Problem>>> {
         let file = files::read(&self.settings().plan.require_workdir()?.join(POLICY_PATH))?;
-        Ok(file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file)))
+        Ok(Policy::of_file(file.as_deref()))
     }
 
     /// The plan, if it is valid and its generated views are current.

@@ -272,5 +272,6 @@ impl Reply {
         let effect = effect(self.is_write && self.status >= 500);
         Error::remote(format!("{} failed with HTTP {}: {}; {effect}", self.call, self.status, self.message()))
             .hint(hint)
+            .denial((300..500).contains(&self.status) && self.status != 408 && self.rate_limit().is_none())
     }
 }

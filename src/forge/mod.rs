@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::http::{Api, escape};
 pub use self::locate::{Kind, Location};
 pub use self::model::*;
-use crate::base::{Error, Oid, Result, Timestamp};
+use crate::base::{Oid, Result, Timestamp};
 use crate::git::{Remote, Repo};
 
 /// What the two APIs do differently.
@@ -36,12 +36,6 @@ trait Dialect {
     fn add_label(&self, api: &Api, issue: u64, name: &str) -> Result<()>;
     /// How a path names a label.
     fn label_key(&self, label: &Label) -> String;
-}
-
-/// Whether `error` is a forge's answer that the token or the request is wrong, as opposed to an outage.
-pub fn is_denial(error: &Error) -> bool {
-    let status = error.message.split_once(" failed with HTTP ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
-    matches!(status, Some(300..500)) && !matches!(status, Some(408 | 429))
 }
 
 pub struct Forge {

@@ -84,11 +84,6 @@ impl Git {
         self
     }
 
-    /// For a caller that streams the output.
-    pub fn into_command(self) -> Command {
-        self.command
-    }
-
     /// Fails only if git could not be run at all.
     pub fn finish(mut self) -> Result<Finished> {
         child::capture(&mut self.command, self.input, self.patience).context(|| "run git")

@@ -31,14 +31,4 @@ impl Repo {
             _ => Err(Error::io(format!("git merge-tree failed: {}", Git::complaint(&finished)))),
         }
     }
-
-    /// The object at `path` in a tree.
-    pub fn entry_at(&self, tree: Oid, path: &str) -> Result<Option<Oid>> {
-        let mut entry = Some((tree, true));
-        for name in path.split('/') {
-            let Some((folder, true)) = entry else { return Ok(None) };
-            entry = self.child(folder, name)?.map(|child| (child.id, child.is_tree));
-        }
-        Ok(entry.map(|(id, _)| id))
-    }
 }

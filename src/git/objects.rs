@@ -101,6 +101,15 @@ impl Repo {
         Ok(self.gix.find_blob(id.0).context(|| format!("read blob {id}"))?.take_data())
     }
 
+    /// What `commit` has at `path`. `prepare` is told of each tree before it is read.
+    pub fn entry(&self, commit: Oid, path: &str, prepare: impl Fn(Oid) -> Result<()>) -> Result<Option<TreeEntry>> {
+        let root = TreeEntry { name: String::new(), id: self.commit(commit)?.tree, is_tree: true };
+        path.split('/').try_fold(Some(root), |entry, name| match entry.filter(|entry| entry.is_tree) {
+            Some(folder) => prepare(folder.id).and_then(|()| self.child(folder.id, name)),
+            None => Ok(None),
+        })
+    }
+
     /// The file at `path` in `commit`, if there is one.
     pub fn file(&self, commit: Oid, path: &str) -> Result<Option<Vec<u8>>> {
         let action = || format!("read {path} in commit {commit}");

@@ -66,6 +66,11 @@ pub fn faults<'a>((name, header): File<'a>) -> impl Iterator<Item = Problem> + '
     header.as_ref().err().into_iter().flatten().map(move |(line, fault)| problem(name, *line, fault))
 }
 
+/// Whether the default branch's file wins over that of a run's base: what it has finished or superseded stands.
+pub fn stands(file: &Result<Header, Faults>) -> bool {
+    !file.as_ref().is_ok_and(|header| header.status == Status::Delivered)
+}
+
 pub fn too_large() -> Faults {
     vec![(None, format!("larger than the limit of {} MB", MAX_BYTES >> 20))]
 }

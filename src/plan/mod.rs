@@ -16,3 +16,4 @@ pub use progress::Plan;
 
 pub const DEFAULT_GRAPH_PATH: &str = ".delivery/graph.json";
 pub const POLICY_PATH: &str = ".delivery/policy.json";
+pub use warnings::DeadEnd;

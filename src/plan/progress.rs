@@ -78,6 +78,11 @@ impl Plan {
         self.ledger[task.index()]
     }
 
+    /// Whether the ledger leaves anything of the task to do.
+    pub fn is_open(&self, task: TaskIx) -> bool {
+        matches!(self.status(task), None | Some(Status::Delivered))
+    }
+
     pub fn has_reached(&self, event: Event) -> bool {
         self.reached[event.index()]
     }

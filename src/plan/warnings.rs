@@ -4,43 +4,63 @@ use std::collections::BTreeMap;
 
 use super::graph::Event;
 use super::ledger::Status;
-use super::{Graph, Plan, TaskIx};
+use super::{Graph, Plan, Policy, TaskIx};
 use crate::base::text;
+use crate::words;
+
+words!(
+    /// Why no amount of work will satisfy an edge to a task.
+    DeadEnd, "dead end" {
+        Superseded = "is superseded and satisfies nothing",
+        Unrecorded = "is accepted and has no `inherited` ledger record",
+        OutOfScope = "is out of scope",
+    }
+);
 
 impl Plan {
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self, policy: &Policy) -> Vec<String> {
         let mut warnings = self.stranded();
+        warnings.extend(policy.misspelt_reservation(&self.graph));
         warnings.extend(write_clashes(&self.graph));
         warnings
     }
 
-    /// Why no amount of work will satisfy an edge to `task`, if that is so.
-    fn dead_end(&self, task: TaskIx) -> Option<&'static str> {
+    fn dead_end(&self, task: TaskIx) -> Option<DeadEnd> {
         match self.status(task) {
-            Some(Status::Superseded) => Some("is superseded and satisfies nothing"),
-            None if self.graph[task].accepted => Some("is accepted and has no `inherited` ledger record"),
-            None if self.graph[task].out_of_scope => Some("is out of scope"),
+            Some(Status::Superseded) => Some(DeadEnd::Superseded),
+            None if self.graph[task].accepted => Some(DeadEnd::Unrecorded),
+            None if self.graph[task].out_of_scope => Some(DeadEnd::OutOfScope),
             _ => None,
         }
     }
 
-    /// The prerequisites that nobody can claim or finish, each with the tasks that wait for it.
+    /// What `task` waits for that nobody can claim or finish.
+    pub fn dead_ends(&self, task: TaskIx) -> impl Iterator<Item = (TaskIx, DeadEnd)> {
+        let waits = self.is_open(task) && self.dead_end(task).is_none();
+        let starts = self.open_starts(task).filter(move |_| self.status(task).is_none());
+        let edges = starts.chain(self.open_completes(task)).take_while(move |_| waits);
+        edges.filter_map(|edge| Some((edge.task, self.dead_end(edge.task)?)))
+    }
+
+    /// Each such prerequisite, with the tasks that wait for it.
     pub fn stranded(&self) -> Vec<String> {
-        let mut waiting: BTreeMap<(TaskIx, &str), Vec<TaskIx>> = BTreeMap::new();
-        let is_open =
-            |task| matches!(self.status(task), None | Some(Status::Delivered)) && self.dead_end(task).is_none();
-        for task in self.graph.indexes().filter(|&task| is_open(task)) {
-            let starts = self.open_starts(task).filter(|_| self.status(task).is_none());
-            let edges = starts.chain(self.open_completes(task));
-            for dead_end in edges.filter_map(|edge| Some((edge.task, self.dead_end(edge.task)?))) {
-                waiting.entry(dead_end).or_default().push(task);
-            }
+        let mut waiting: BTreeMap<(TaskIx, DeadEnd), Vec<TaskIx>> = BTreeMap::new();
+        for task in self.graph.indexes() {
+            self.dead_ends(task).for_each(|dead_end| waiting.entry(dead_end).or_default().push(task));
         }
-        let describe = |((closed, why), tasks): ((TaskIx, &str), Vec<TaskIx>)| {
+        let describe = |((closed, why), tasks): ((TaskIx, DeadEnd), Vec<TaskIx>)| {
             let tasks = text::list(tasks.iter().map(|&task| &self.graph[task].id));
             format!("{} {why}, but is a prerequisite of {tasks}", self.graph[closed].id)
         };
         waiting.into_iter().map(describe).collect()
+    }
+}
+
+impl Policy {
+    /// What follows if `humanMerge` names a repository that the graph lacks: it may have meant any.
+    pub fn misspelt_reservation(&self, graph: &Graph) -> Option<String> {
+        let unknown = self.human_merge.iter().find_map(|name| graph.resolve_repo(name).err())?;
+        Some(format!("only people may merge while the policy's `humanMerge` has an {}", unknown.message))
     }
 }
 

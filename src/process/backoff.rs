@@ -22,3 +22,8 @@ impl Backoff {
         !left.is_zero()
     }
 }
+
+/// `length` give or take a tenth, so that many waiters spread out.
+pub fn jittered(length: Duration) -> Duration {
+    length.mul_f64(0.9 + fastrand::f64() / 5.0)
+}

@@ -8,7 +8,7 @@ mod staged;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use backoff::Backoff;
+pub use backoff::{Backoff, jittered};
 pub use lock::Lock;
 pub use staged::Staged;
 

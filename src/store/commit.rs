@@ -308,7 +308,9 @@ fn refused_by(origin: &Origin, reason: &str) -> Error {
     } else {
         "check hooks, branch protection and stale .lock files, then try `git delivery doctor`"
     };
-    Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin))).hint(hint)
+    Error::remote(format!("the push to {} was rejected: {reason}; nothing was written", place(origin)))
+        .hint(hint)
+        .denial(true)
 }
 
 fn torn(landed: Vec<String>, reason: &str) -> Error {

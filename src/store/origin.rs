@@ -120,7 +120,15 @@ impl Origin {
         let source = self.source().clone();
         // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
         let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
-        move || Ok(Listing { heads: source.heads()?, head: asks_head.then(|| source.current_branch()).flatten() })
+        let remote = self.remote.clone();
+        move || {
+            let heads = source.heads();
+            // A folder that is gone, as on a disk that was unmounted, would read as one with no branches.
+            if let Some(remote) = remote.filter(|_| !source.git_dir().join("HEAD").exists()) {
+                return Err(remote.failure("list the branches of", "its folder is gone"));
+            }
+            Ok(Listing { heads: heads?, head: asks_head.then(|| source.current_branch()).flatten() })
+        }
     }
 
     /// `delivery.branch`, else the remote's `HEAD`, else `main`, else `master`. It may not exist yet.
@@ -273,11 +281,7 @@ impl Origin {
 
     /// What `commit` has at `path`, without fetching that object itself.
     pub(super) fn lookup(&self, repo: &Repo, commit: Oid, path: &str) -> Result<Option<TreeEntry>> {
-        let root = TreeEntry { name: String::new(), id: repo.commit(commit)?.tree, is_tree: true };
-        path.split('/').try_fold(Some(root), |entry, name| match entry.filter(|entry| entry.is_tree) {
-            Some(folder) => self.fill(repo, &[folder.id]).and_then(|()| repo.child(folder.id, name)),
-            None => Ok(None),
-        })
+        repo.entry(commit, path, |tree| self.fill(repo, &[tree]))
     }
 
     /// The file at `path` in `commit`, which `repo` holds: the clone, or [`Origin::source`].

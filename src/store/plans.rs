@@ -62,7 +62,7 @@ impl Store {
             return Ok(policy.clone());
         }
         let file = self.origin.file(self.origin.source(), commit, POLICY_PATH)?;
-        let policy = file.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
+        let policy = Policy::of_file(file.as_deref());
         self.plans.borrow_mut().policy = Some((commit, policy.clone()));
         Ok(policy)
     }
@@ -150,11 +150,7 @@ impl Store {
                 for (name, on_base) in
                     self.ledger_at(run_ledger, "run-ledger", self.ledger_tree(self.origin.source(), base)?)?
                 {
-                    // What the default branch has finished or superseded stands.
-                    let stands = |file: &Result<Header, Faults>| {
-                        !file.as_ref().is_ok_and(|header| header.status == Status::Delivered)
-                    };
-                    if !files.get(name).is_some_and(|file| stands(file)) {
+                    if !files.get(name).is_some_and(|file| ledger::stands(file)) {
                         files.insert(name, on_base);
                     }
                 }

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::base::{Result, Span, Timestamp, text};
-use crate::plan::ledger::Status;
-use crate::plan::{Id, Plan, TaskIx};
+use crate::plan::{DeadEnd, Id, Plan, TaskIx};
 use crate::record::{Availability, Kind, State, Summary};
 use crate::rules::board::BoardStatus;
 use crate::rules::{Observed, Snapshot};
@@ -108,9 +107,7 @@ impl<'a> Board<'a> {
         let is_live = |observed: &&Observed| snapshot.availability(Some(observed)) == Availability::Live;
         let mut holders: Vec<Holder<'a>> = records().filter(is_live).filter_map(holder).collect();
         holders.sort_by_key(|holder| holder.lease_until);
-        let is_open = |observed: &&Observed| {
-            task_of(observed).is_none_or(|task| plan.status(task).is_none_or(|status| status == Status::Delivered))
-        };
+        let is_open = |observed: &&Observed| task_of(observed).is_none_or(|task| plan.is_open(task));
         let troubles = records().filter(is_open).filter_map(|observed| trouble(snapshot, observed));
         Ok(Self {
             source: &snapshot.source.description,
@@ -148,24 +145,11 @@ fn trouble<'a>(snapshot: &Snapshot, observed: &'a Observed) -> Option<Attention<
 
 /// A task that waits for something that no worker will ever finish.
 fn stranded(plan: &Plan, task: TaskIx) -> Option<Attention<'_>> {
-    let starts = plan.open_starts(task).filter(|_| plan.status(task).is_none());
-    let completes = plan.open_completes(task).filter(|_| matches!(plan.status(task), None | Some(Status::Delivered)));
-    let id = plan.graph[task].id.as_str();
-    let is_expected = !plan.graph[task].accepted && !plan.graph[task].out_of_scope;
-    starts.chain(completes).filter(|_| is_expected).find_map(|edge| {
-        let other = &plan.graph[edge.task];
-        let (why, command) = match plan.status(edge.task) {
-            Some(Status::Superseded) => ("superseded", format!("graph {id}")),
-            None if other.accepted => {
-                ("accepted but not in the ledger", format!("ledger record {} --status inherited", other.id))
-            }
-            None if other.out_of_scope => ("out of scope", format!("graph {id}")),
-            _ => return None,
-        };
-        Some(Attention {
-            id,
-            reason: format!("waits for {}, which is {why}", other.id),
-            command: format!("git delivery {command}"),
-        })
-    })
+    let (other, dead_end) = plan.dead_ends(task).next()?;
+    let (id, other) = (plan.graph[task].id.as_str(), &plan.graph[other].id);
+    let command = match dead_end {
+        DeadEnd::Unrecorded => format!("git delivery ledger record {other} --status inherited"),
+        DeadEnd::Superseded | DeadEnd::OutOfScope => format!("git delivery graph {id}"),
+    };
+    Some(Attention { id, reason: format!("waits for {other}, which {dead_end}"), command })
 }

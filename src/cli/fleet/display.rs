@@ -153,9 +153,12 @@ fn summarize(out: &mut Out, summary: &Summary) {
         }
     }
     if !summary.is_complete() {
-        out.end().line(
-            "The same command goes on from here. Free a parked task with `git delivery reopen ID --reason TEXT`.",
-        );
+        let free = " Free a parked task with `git delivery reopen ID --reason TEXT`.";
+        out.end().put("The same command goes on from here.").line(if summary.parked.is_empty() { "" } else { free });
     }
-    out.line("The default branch is untouched. When you have looked the base over:").put("  ").line(&summary.promote);
+    if !summary.merged.is_empty() {
+        out.line("The default branch is untouched. When you have looked the base over:")
+            .put("  ")
+            .line(&summary.promote);
+    }
 }

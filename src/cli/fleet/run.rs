@@ -132,6 +132,7 @@ fn stop_on_signals() -> std::io::Result<Arc<AtomicBool>> {
 
 fn dry_run(context: &mut Context, options: &Options) -> Result<()> {
     let plan = fleet::dry_run(options)?;
+    plan.warnings.iter().for_each(|warning| context.warn(warning));
     context.report(&plan, |out| {
         match &plan.run {
             Some(run) => out.line(format_args!("Would resume the run {run} in {}.", plan.repository)),

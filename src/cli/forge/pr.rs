@@ -110,7 +110,10 @@ fn describe_waited(out: &mut Out, Waited { id, outcome, turn, pushes, findings, 
     }
     describe_findings(out, findings);
     match findings.is_empty() {
-        true => out.line(format_args!("Next: git delivery review {id} --head {}", turn.head.short())),
+        true => out.line(format_args!(
+            "Next: git delivery review {id} --head {} --approve, or --changes --finding TEXT",
+            turn.head.short()
+        )),
         false => out.line("Next: git delivery finding valid N, or finding dismiss N --reason TEXT"),
     };
 }

@@ -142,9 +142,12 @@ impl Run for RunCommand {
                 context.report(&promoted, |out| {
                     out.put("The run ").styled(BOLD, &promoted.run).line(format_args!(
                         " is promoted: {} is at {}.",
-                        promoted.target,
+                        session.store.origin.describe(&promoted.target),
                         promoted.commit.short()
                     ));
+                    if session.store.origin.remote.is_some() {
+                        out.line("Bring it into your checkout with `git pull`.");
+                    }
                 })
             }
             Action::Abort { which, reason } => {

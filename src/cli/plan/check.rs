@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::base::{Result, text};
 use crate::cli::out::{GOOD, WARN};
 use crate::cli::{Context, Run};
+use crate::flow::check::LocalPlan;
 
 #[derive(Args)]
 #[command(after_long_help = "Examples:
@@ -15,8 +16,8 @@ pub struct Check {}
 
 impl Run for Check {
     fn run(self, context: &mut Context) -> Result<()> {
-        let plan = context.session()?.check()?.plan;
-        let (tasks, warnings) = (plan.graph.tasks.len(), plan.warnings());
+        let LocalPlan { plan, policy, .. } = context.session()?.check()?;
+        let (tasks, warnings) = (plan.graph.tasks.len(), plan.warnings(&policy));
         let recorded = plan.graph.indexes().filter(|&task| plan.status(task).is_some()).count();
         context.report(
             &json!({ "valid": true, "tasks": tasks, "ledgerRecords": recorded, "warnings": warnings }),

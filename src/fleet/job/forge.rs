@@ -98,7 +98,7 @@ impl Job<'_> {
                 break landing;
             }
             self.tell(Event::Output { line: waiting.reason.clone() });
-            pause(snapshot.policy.forge.poll(), &mut self.watcher())?;
+            pause(crate::process::jittered(snapshot.policy.forge.poll()), &mut self.watcher())?;
         };
         match landing {
             Ok(Landing::Merged(merged)) => self.merged(&merged),

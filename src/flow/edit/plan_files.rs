@@ -19,6 +19,9 @@ use crate::views::Written;
 /// By path. `None` removes the file.
 pub(super) type Changes = BTreeMap<String, Option<Vec<u8>>>;
 
+/// `None` if there is no graph.
+type Validated = Result<Option<(Plan, Policy)>, Vec<Problem>>;
+
 /// One repository's files, as they are before the edit.
 #[derive(Clone, Copy)]
 pub enum Tree<'a> {
@@ -121,8 +124,8 @@ impl<'a> PlanFiles<'a> {
         Ok(value)
     }
 
-    /// The plan as it would be, or with `edited` false as it is. `None` if it has no graph.
-    fn validate(&self, ledger: &LedgerFiles, edited: bool) -> Result<Result<Option<(Plan, Policy)>, Vec<Problem>>> {
+    /// The plan as it would be, or with `edited` false as it is.
+    fn validate(&self, ledger: &LedgerFiles, edited: bool) -> Result<Validated> {
         let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
         let Some(graph) = read(&self.graph_path)? else { return Ok(Ok(None)) };
         let mut ledger = ledger.clone();
@@ -136,7 +139,7 @@ impl<'a> PlanFiles<'a> {
                 None => ledger.remove(name),
             };
         }
-        let policy = read(POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file));
+        let policy = Policy::of_file(read(POLICY_PATH)?.as_deref());
         Ok(check::validate(policy, Graph::parse(&self.graph_path, &graph).map(Arc::new), &ledger).map(Some))
     }
 

@@ -11,6 +11,7 @@ use crate::flow::life::Watcher;
 use crate::forge::{Account, Pull, Remark};
 use crate::journal::forge::{BotTurn, Finding, FindingState, Link, PullRequest};
 use crate::plan::{Id, Key};
+use crate::process;
 use crate::record::Worker;
 use crate::rules::forge::bots;
 use crate::rules::life::review;
@@ -64,7 +65,13 @@ impl Session {
                     if began.is_none_or(|(on, _)| on != head) {
                         let whom =
                             if turn.silent.is_empty() { "review bots".to_owned() } else { text::list(&turn.silent) };
-                        watcher(Some(&format!("waiting for {whom} on {} at {}", pull.url, head.short())))?;
+                        watcher(Some(&format!(
+                            "waiting for {whom} on {} at {}, from {} to {}",
+                            pull.url,
+                            head.short(),
+                            rules.bots_min_wait.0.min(rules.bots_max_wait.0),
+                            rules.bots_max_wait.0
+                        )))?;
                         began = Some((head, Instant::now()));
                     }
                     // The least wait is for a bot that is new here, or says more after its first word.
@@ -76,7 +83,7 @@ impl Session {
                     let left =
                         began.map(|(_, since)| wait.duration().saturating_sub(since.elapsed())).unwrap_or_default();
                     if !left.is_zero() {
-                        pause(rules.poll().min(left), watcher)?;
+                        pause(process::jittered(rules.poll()).min(left), watcher)?;
                         continue;
                     }
                     turn

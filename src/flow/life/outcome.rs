@@ -31,9 +31,7 @@ impl Session {
             return Ok(None);
         }
         let policy = match new_policy {
-            true => {
-                origin.file(repo, new, POLICY_PATH)?.map_or_else(|| Ok(Policy::default()), |file| Policy::parse(&file))
-            }
+            true => Policy::of_file(origin.file(repo, new, POLICY_PATH)?.as_deref()),
             false => Ok(Policy::clone(&snapshot.policy)),
         };
         // The same merge may move the graph and say so in the policy.
@@ -58,7 +56,7 @@ impl Session {
         let mut files = self.store.ledger_of(if is_plan { Some(new) } else { snapshot.source.commit })?;
         if is_plan && !is_default {
             let merged = self.store.ledger_of(snapshot.source.commit)?;
-            let fills_in = |(name, file): &(String, _)| !files.contains_key(name) || stands(file);
+            let fills_in = |(name, file): &(String, _)| !files.contains_key(name) || ledger::stands(file);
             files.extend(merged.into_iter().filter(fills_in).collect::<Vec<_>>());
         }
         check::validate(policy, graph, &files).map(|(plan, _)| Some(plan)).map_err(|problems| {
@@ -69,13 +67,9 @@ impl Session {
     }
 }
 
-/// Whether the default branch's ledger file wins over a base's: what it has finished or superseded stands.
-pub(super) fn stands(file: &Result<ledger::Header, ledger::Faults>) -> bool {
-    !file.as_ref().is_ok_and(|header| header.status == ledger::Status::Delivered)
-}
-
 pub(super) fn differs(repo: &Repo, old: Oid, new: Oid, path: &str) -> Result<bool> {
-    Ok(repo.entry_at(repo.commit(old)?.tree, path)? != repo.entry_at(repo.commit(new)?.tree, path)?)
+    let id_in = |commit| repo.entry(commit, path, |_| Ok(())).map(|entry| entry.map(|entry| entry.id));
+    Ok(id_in(old)? != id_in(new)?)
 }
 
 /// Whether the verification of one of the trees `verified` holds for `tree`: only the ledger differs.

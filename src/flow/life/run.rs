@@ -1,6 +1,5 @@
 //! Starting, syncing and aborting a run.
 
-use super::outcome::stands;
 use super::preflight;
 use crate::base::{Error, Oid, Result, text};
 use crate::flow::Session;
@@ -176,12 +175,14 @@ impl Session {
                 text::list(others)
             ))
             .hint(format!(
-                "merge {} into {} by hand and push that, then run `git delivery run sync`",
-                work.default, work.target
+                "merge {} into {} by hand{}, then run `git delivery run sync`",
+                work.default,
+                work.target,
+                if work.origin().remote.is_some() { " and push that" } else { "" }
             )));
         }
         let winner = |path: &String| match work.origin().file(repo, default, path)? {
-            Some(file) if stands(&ledger::parse(&file)) => Ok(Some(file)),
+            Some(file) if ledger::stands(&ledger::parse(&file)) => Ok(Some(file)),
             file => Ok(work.origin().file(repo, base, path)?.filter(|_| file.is_some())),
         };
         let files: Vec<Option<Vec<u8>>> = records.iter().map(|path| winner(path)).collect::<Result<_>>()?;

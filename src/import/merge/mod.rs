@@ -20,6 +20,8 @@ use crate::plan::Key;
 use crate::plan::edit::Document;
 use crate::plan::ledger::{self, Status};
 
+type Fields = Map<String, Value>;
+
 /// What the plan knows beside its graph.
 pub struct Known<'a> {
     pub ledger: &'a dyn Fn(&Key) -> Option<Status>,
@@ -74,7 +76,7 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
     let mut tasks: Vec<_> = tasks.iter_mut().map(Value::as_object_mut).collect();
     let tasks: Vec<_> =
         names.nodes.iter().map(|&node| tasks[node].take().expect("each item has an object of its own")).collect();
-    let apply = |(at, (task, mut wanted)): (usize, (&mut Map<String, Value>, Map<String, Value>))| {
+    let apply = |(at, (task, mut wanted)): (usize, (&mut Fields, Fields))| {
         let mut mark = Mark::of(task);
         // An export spells out the defaults that a task written here leaves unsaid.
         wanted.retain(|name, value| {
@@ -112,7 +114,7 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
 }
 
 /// The task that the source asks for.
-fn fields(item: &Item, links: &Links, names: &Names<'_>) -> Map<String, Value> {
+fn fields(item: &Item, links: &Links, names: &Names<'_>) -> Fields {
     let ids = |nodes: &[usize]| nodes.iter().map(|&node| names.ids[node].as_str()).collect();
     let title = Some(text::fold(&item.title)).filter(|title| !title.is_empty());
     let mut labels = HashSet::new();
@@ -143,7 +145,7 @@ fn declared<'a>(root: &'a Value, list: &str) -> Vec<&'a str> {
 }
 
 /// Declares the task's lane if it is new. A new repository would move where work is done, so that is left to people.
-fn place(root: &mut Value, wanted: &mut Map<String, Value>, item: &Item, notes: &mut Vec<Problem>) {
+fn place(root: &mut Value, wanted: &mut Fields, item: &Item, notes: &mut Vec<Problem>) {
     for (field, list) in [("lane", "lanes"), ("repo", "repositories")] {
         let Some(id) = wanted.get(field).and_then(Value::as_str).map(names::valid_id) else { continue };
         let known = declared(root, list);

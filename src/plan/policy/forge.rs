@@ -46,9 +46,9 @@ impl Default for Forge {
 }
 
 impl Forge {
-    /// How long to wait before asking again. It varies, so that many waiters spread out.
+    /// How long to wait before asking again.
     pub fn poll(&self) -> std::time::Duration {
-        self.bots_poll.0.max(Span(1)).duration().mul_f64(0.9 + fastrand::f64() / 5.0)
+        self.bots_poll.0.max(Span(1)).duration()
     }
 }
 

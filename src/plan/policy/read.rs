@@ -9,6 +9,11 @@ use crate::base::{Problem, text};
 use crate::plan::POLICY_PATH;
 
 impl Policy {
+    /// With no file, the defaults apply.
+    pub fn of_file(file: Option<&[u8]>) -> Result<Self, Vec<Problem>> {
+        file.map_or_else(|| Ok(Self::default()), Self::parse)
+    }
+
     pub fn parse(bytes: &[u8]) -> Result<Self, Vec<Problem>> {
         let problem = |line, message: String| Problem::new(POLICY_PATH, line, message);
         let text = text::decode(bytes).map_err(|reason| vec![problem(None, reason)])?;

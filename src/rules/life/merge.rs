@@ -35,9 +35,7 @@ pub fn is_left_to_people(snapshot: &Snapshot, repository: &Id) -> bool {
 }
 
 fn misspelling(snapshot: &Snapshot) -> Option<Error> {
-    let graph = &snapshot.plan().ok()?.graph;
-    let unknown = snapshot.policy.human_merge.iter().find_map(|name| graph.resolve_repo(name).err())?;
-    let message = format!("only people may merge while the policy's `humanMerge` has an {}", unknown.message);
+    let message = snapshot.policy.misspelt_reservation(&snapshot.plan().ok()?.graph)?;
     Some(Error::refused(message).hint("correct it in .delivery/policy.json"))
 }
 

@@ -4,7 +4,7 @@ use crate::base::{Error, Oid, Result, text};
 use crate::journal::fix::{Cause, Fix, Fixes};
 use crate::journal::review::{Basis, Review, Verdict};
 use crate::plan::TaskIx;
-use crate::record::{Record, State, Worker};
+use crate::record::{Availability, Record, State, Worker};
 use crate::rules::{Snapshot, Transaction, hold};
 
 #[derive(Clone, Debug)]
@@ -25,6 +25,9 @@ pub fn under_review(snapshot: &Snapshot, task: TaskIx) -> Result<(Record, Oid)> 
     let record = snapshot.record_of(task);
     if let Some(parked) = record.as_ref().filter(|record| record.parked.is_some()) {
         return Err(hold::parked(parked));
+    }
+    if matches!(snapshot.availability(snapshot.claim_of(task)), Availability::Delivered | Availability::Complete) {
+        return Err(Error::refused(format!("{id} is already merged")).hint(format!("see `git delivery log {id}`")));
     }
     let earlier =
         record.as_ref().and_then(|record| record.submitted.as_ref().map(|submitted| (submitted.epoch, record.epoch)));

@@ -50,7 +50,7 @@ pub struct Concerns {
 impl Queue<'_, '_> {
     pub fn concerns(&self) -> Concerns {
         let mut found: Vec<(Concern, TaskIx)> = Vec::new();
-        for &(task, claim) in self.claims.iter().filter(|(task, _)| self.is_open(*task) && self.covers(*task)) {
+        for &(task, claim) in self.claims.iter().filter(|(task, _)| self.plan.is_open(*task) && self.covers(*task)) {
             let concern = match self.hindrance(task, Some(claim)) {
                 Some(Hindrance::Parked) => Concern::Parked,
                 Some(Hindrance::Blocked) => Concern::Blocked,
@@ -61,7 +61,7 @@ impl Queue<'_, '_> {
             found.push((concern, task));
         }
         let for_people = self.fixes.iter().filter(|(_, fixes)| fixes.iter().any(|fix| !fix.is_servable()));
-        let for_people = for_people.map(|(task, _)| *task).filter(|&task| self.is_open(task) && self.covers(task));
+        let for_people = for_people.map(|(task, _)| *task).filter(|&task| self.plan.is_open(task) && self.covers(task));
         found.extend(for_people.map(|task| (Concern::NeedsHuman, task)));
         found.sort_unstable();
 

@@ -43,7 +43,7 @@ pub fn reconcile(snapshot: &Snapshot) -> Result<(Transaction, Vec<String>)> {
     let (queue, mut transaction) = (Queue::new(snapshot, &wanted)?, Transaction::default());
     let find = |id: &Id| queue.plan.graph.find(&id.key());
     // A run's ledger may yet be thrown away.
-    let is_closed = |task: TaskIx| snapshot.run.is_none() && !queue.is_open(task);
+    let is_closed = |task: TaskIx| snapshot.run.is_none() && !queue.plan.is_open(task);
 
     let fixes = journal.all::<Fixes>()?;
     let mut closed: Vec<TaskIx> = (fixes.iter().map(|entry| entry.task.clone()))
@@ -130,7 +130,7 @@ fn moved_branches<'q>(queue: &'q Queue<'_, '_>) -> impl Iterator<Item = TaskIx> 
     let submitted = queue.claims.iter().filter(|(_, claim)| claim.summary().is_some_and(|summary| summary.in_review));
     submitted.map(|(task, _)| *task).filter(move |&task| {
         let head = snapshot.record_of(task).and_then(|record| record.submitted_head());
-        queue.is_open(task)
+        queue.plan.is_open(task)
             && !queue.fixes.contains_key(&task)
             && head.zip(snapshot.heads.get(&snapshot.work_branch(task))).is_some_and(|(head, tip)| head != tip)
     })

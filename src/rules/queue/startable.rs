@@ -10,7 +10,6 @@ use crate::base::{Error, Result};
 use crate::journal::fix::{Fix, Fixes, is_for_people};
 use crate::journal::queue::DisabledLane;
 use crate::journal::run::{Run, RunState};
-use crate::plan::ledger::Status;
 use crate::plan::{Id, Key, Plan, TaskIx};
 use crate::record::{Availability, Kind, State, Stored, Summary};
 use crate::rules::opening::Opening;
@@ -110,11 +109,6 @@ impl<'a, 'w> Queue<'a, 'w> {
         self.claims.iter().filter(move |(_, claim)| is_live(claim)).map(|(task, _)| *task)
     }
 
-    /// Whether the ledger leaves anything of the task to do.
-    pub fn is_open(&self, task: TaskIx) -> bool {
-        matches!(self.plan.status(task), None | Some(Status::Delivered))
-    }
-
     /// Those whose claimant has not let go, expired or not.
     pub fn held(&self) -> impl Iterator<Item = (TaskIx, &'a Summary)> {
         let summaries = self.claims.iter().filter_map(|(task, claim)| Some((*task, claim.summary()?)));
@@ -123,7 +117,7 @@ impl<'a, 'w> Queue<'a, 'w> {
 
     /// Every task in the lane with a fix for a worker, the oldest fix first.
     pub fn queued_fixes(&self) -> Vec<(TaskIx, &Fix)> {
-        let tasks = self.fixes.keys().copied().filter(|&task| self.is_open(task) && self.covers(task));
+        let tasks = self.fixes.keys().copied().filter(|&task| self.plan.is_open(task) && self.covers(task));
         let mut queued: Vec<_> = tasks.filter_map(|task| Some((task, self.fix(task)?))).collect();
         queued.sort_unstable_by_key(|(task, fix)| (fix.at, *task));
         queued

@@ -139,3 +139,16 @@ fn a_push_rate_puts_changes_together() {
     // Alone, they would take three pushes each and two for the run.
     assert!(times.len() < 20 && times.windows(2).all(|pair| pair[0] < pair[1]), "{times:?}");
 }
+
+#[test]
+fn a_fleet_says_when_nothing_is_verified_and_when_the_default_branch_has_moved_on() {
+    let world = World::new();
+    let (app, agent) = (plain(&world, Transport::Path, &["A"]), agent(&world, WORK, APPROVE));
+    app.write_json(".delivery/policy.json", &json!({"verify": "true"})).commit("Check merges");
+    fleet(&app, &["--dry-run"], &agent).code(0).says("origin/main has no `verify`").says("in this checkout");
+    fleet(&app, &[], &agent).code(0).says("merges are not checked").never_says("moved on");
+    app.run(&["review", "A", "--approve"]).code(2).says("already merged");
+    app.publish("Publish the check");
+    fleet(&app, &[], &agent).code(0).says("`git delivery run sync r`").never_says("not checked");
+    app.run(&["run", "promote"]).code(0).says("origin/main is at").says("git pull");
+}

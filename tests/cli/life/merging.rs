@@ -281,6 +281,7 @@ fn a_refusal_by_the_users_own_hook_is_exit_2() {
 fn a_misspelt_reservation_lets_no_worker_merge() {
     let world = World::new();
     let app = project(&world, Transport::Embedded, &["A"], &json!({"humanMerge": ["Ap"]}));
+    app.run(&["check"]).code(0).says("did you mean `App`");
     approved(&app, "A");
     app.worker("alice").run(&["merge", "A"]).code(2).says("unknown repository `Ap`");
     app.json(&["merge", "A"]);
