@@ -7,6 +7,8 @@ use crate::harness::{Bench, time_git};
 use crate::support::{Dir, Transport};
 
 const ROUNDS: usize = 21;
+/// Reads are short, so they need more rounds for a steady median.
+const READ_ROUNDS: usize = 101;
 
 pub fn run(bench: &mut Bench) {
     for size in SIZES {
@@ -55,7 +57,7 @@ pub fn reads(bench: &mut Bench, Fixture { app, .. }: &Fixture) {
         ("status --json", &["status", "--json"], 3.0),
     ];
     for (name, args, target) in commands {
-        bench.compare(&format!("`{name}`"), target, ROUNDS, |_| delivery(app, args), |_| list(app));
+        bench.compare(&format!("`{name}`"), target, READ_ROUNDS, |_| delivery(app, args), |_| list(app));
     }
 }
 

@@ -20,7 +20,7 @@ pub fn run(bench: &mut Bench) {
         "Views: 10,000 tasks with 2 KB of prose, 30% finished, {CLAIMS} claims, against a cold `check`"
     ));
     small.iter().for_each(|&(name, time, check)| bench.row(name, TARGET, time, check));
-    let large = measure(100_000, 1);
+    let large = measure(100_000, 3);
     bench.table("Views: 100,000 tasks, against ten times the time at 10,000");
     for ((name, small, _), (_, large, _)) in small.into_iter().zip(large) {
         bench.row(name, GROWTH, large, small * 10);

@@ -58,12 +58,15 @@ impl Session {
         let (plan, design) = (&settings.plan, design.as_ref().unwrap_or(&settings.plan));
         // Two edits at once would each write back a graph without the other's change.
         let _lock = Lock::acquire(&design.state_dir().join("edit.lock"))?;
-        let mut files =
-            PlanFiles::new(settings.graph_path(&policy)?, None, Tree::Worktree(plan), Tree::Worktree(design));
-        let value = edit(&mut files)?;
         let (workdir, is_dry_run) = (plan.require_workdir()?, destination != Destination::Worktree);
-        let ledger = check::local_ledger(workdir)?;
-        if is_dry_run { files.settle(&ledger) } else { files.save(&ledger, workdir, design.require_workdir()?) }?;
+        let mut files = PlanFiles::new(
+            settings.graph_path(&policy)?,
+            None,
+            check::local_ledger(workdir)?,
+            [plan, design].map(Tree::Worktree),
+        );
+        let value = edit(&mut files)?;
+        if is_dry_run { files.settle() } else { files.save(workdir, design.require_workdir()?) }?;
         Ok(Edited { value, files: files.changed.into_keys().collect(), commit: None, pull_request: None })
     }
 
@@ -89,11 +92,11 @@ impl Session {
             let mut files = PlanFiles::new(
                 self.settings().graph_path(&snapshot.policy)?,
                 Some(snapshot),
-                Tree::Commit(plan, tip),
-                Tree::Commit(graph_origin, graph_tip),
+                self.store.ledger_of(tip)?,
+                [Tree::Commit(plan, tip), Tree::Commit(graph_origin, graph_tip)],
             );
             let value = edit(&mut files)?;
-            files.settle(&self.store.ledger_of(tip)?)?;
+            files.settle()?;
             let mut edited =
                 Edited { value, files: files.changed.keys().cloned().collect(), commit: None, pull_request: None };
             let (here, elsewhere) = std::mem::take(&mut files.changed)

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::base::{Error, Oid, Problem, Result, text};
@@ -71,15 +72,31 @@ pub struct PlanFiles<'a> {
     pub snapshot: Option<&'a Snapshot>,
     /// Whether generated views follow the edit. They always do in a commit, where nobody could run `generate` first.
     pub updates_views: bool,
+    /// As it is before the edit.
+    pub ledger: Rc<LedgerFiles>,
     plan: Tree<'a>,
     design: Tree<'a>,
     pub(super) changed: Changes,
 }
 
 impl<'a> PlanFiles<'a> {
-    pub(super) fn new(graph_path: String, snapshot: Option<&'a Snapshot>, plan: Tree<'a>, design: Tree<'a>) -> Self {
+    pub(super) fn new(
+        graph_path: String,
+        snapshot: Option<&'a Snapshot>,
+        ledger: LedgerFiles,
+        [plan, design]: [Tree<'a>; 2],
+    ) -> Self {
         let (message, updates_views) = ("Edit the plan".to_owned(), snapshot.is_some());
-        Self { graph_path, message, snapshot, updates_views, plan, design, changed: Changes::new() }
+        Self {
+            graph_path,
+            message,
+            snapshot,
+            updates_views,
+            ledger: Rc::new(ledger),
+            plan,
+            design,
+            changed: Changes::new(),
+        }
     }
 
     pub(super) fn is_in_design(&self, path: &str) -> bool {
@@ -125,10 +142,10 @@ impl<'a> PlanFiles<'a> {
     }
 
     /// The plan as it would be, or with `edited` false as it is.
-    fn validate(&self, ledger: &LedgerFiles, edited: bool) -> Result<Validated> {
+    fn validate(&self, edited: bool) -> Result<Validated> {
         let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
         let Some(graph) = read(&self.graph_path)? else { return Ok(Ok(None)) };
-        let mut ledger = ledger.clone();
+        let mut ledger = LedgerFiles::clone(&self.ledger);
         let ledger_files = self
             .changed
             .iter()
@@ -158,14 +175,14 @@ impl<'a> PlanFiles<'a> {
 
     /// Refuses a result that is invalid, and otherwise gives the views that change with it.
     /// In a working tree, faults that were already there may stay: mending them can take several edits.
-    fn check(&self, ledger: &LedgerFiles) -> Result<Changes> {
-        let mut problems = match if self.changed.is_empty() { Ok(None) } else { self.validate(ledger, true)? } {
+    fn check(&self) -> Result<Changes> {
+        let mut problems = match if self.changed.is_empty() { Ok(None) } else { self.validate(true)? } {
             Ok(Some((plan, policy))) if self.updates_views => return self.views(&plan.graph, &policy),
             Ok(_) => return Ok(Changes::new()),
             Err(problems) => problems,
         };
         if self.snapshot.is_none() {
-            let before = self.validate(ledger, false)?.err().into_iter().flatten();
+            let before = self.validate(false)?.err().into_iter().flatten();
             let before: HashSet<_> = before.map(|problem| (problem.file, problem.message)).collect();
             problems.retain(|problem| !before.contains(&(problem.file.clone(), problem.message.clone())));
         }
@@ -192,19 +209,19 @@ impl<'a> PlanFiles<'a> {
     }
 
     /// Leaves in `changed` exactly what is to be written, unless that would make the plan invalid.
-    pub(super) fn settle(&mut self, ledger: &LedgerFiles) -> Result<()> {
+    pub(super) fn settle(&mut self) -> Result<()> {
         self.drop_unchanged()?;
-        self.check(ledger).map(|views| self.changed.extend(views))
+        self.check().map(|views| self.changed.extend(views))
     }
 
     /// Settles, and makes the changes in the working trees `plan` and `design`.
-    pub(super) fn save(&mut self, ledger: &LedgerFiles, plan: &Path, design: &Path) -> Result<()> {
+    pub(super) fn save(&mut self, plan: &Path, design: &Path) -> Result<()> {
         let mut added = self.drop_unchanged()?;
         added.retain(|path| !self.is_in_design(path));
         // An import can bring thousands of ledger files, which take as long to write as the plan takes to check.
         let new: Vec<_> =
             added.iter().filter_map(|path| Some((path.as_str(), self.changed[path].as_deref()?))).collect();
-        let (staged, views) = both(|| Staged::write(plan, &new), || self.check(ledger));
+        let (staged, views) = both(|| Staged::write(plan, &new), || self.check());
         self.changed.extend(views?);
         let staged = staged?;
         for (path, bytes) in self.changed.iter().filter(|(path, _)| !added.contains(*path)) {

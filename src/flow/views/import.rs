@@ -1,8 +1,8 @@
 //! Merging a source into the plan.
 
 use crate::base::{Result, text};
+use crate::flow::Session;
 use crate::flow::edit::{Destination, Edited};
-use crate::flow::{Session, check};
 use crate::import::{self, Known, Outcome, Source};
 use crate::plan::{Key, ledger};
 use crate::process;
@@ -10,15 +10,10 @@ use crate::record::Item;
 
 impl Session {
     pub fn import(&self, source: &Source, destination: Destination) -> Result<Edited<Outcome>> {
-        let workdir = || self.settings().plan.require_workdir();
         // A repeat is harmless, and the source may have changed since, so no request counts as an earlier one.
         self.edit_plan(destination, &format!("import {}", process::nonce()), |files| {
             files.updates_views = true;
-            let snapshot = files.snapshot;
-            let records = match snapshot {
-                Some(snapshot) => self.store.ledger_of(snapshot.source.commit)?,
-                None => check::local_ledger(workdir()?)?,
-            };
+            let (snapshot, records) = (files.snapshot, files.ledger.clone());
             let claim = |key: &Key| snapshot?.records.get(&Item::task(key))?.summary();
             let known = Known {
                 ledger: &|key| Some(records.get(&format!("{key}.md"))?.as_ref().ok()?.status),
