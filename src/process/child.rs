@@ -32,9 +32,9 @@ pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<D
 }
 
 /// The first half of [`capture`], for a caller that has other work to do meanwhile.
-/// The output goes to a file, so the child never waits for a reader, and wakes none.
+/// Where one can be had, the output goes to a file, so the child never waits for a reader, and wakes none.
 pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Started> {
-    spawn(command, input, patience, Some(anonymous_file()?))
+    spawn(command, input, patience, anonymous_file().ok())
 }
 
 /// A child that runs, and whose output nobody reads yet.

@@ -44,11 +44,18 @@ impl Drop for Staged {
 
 fn move_into(from: &Path, to: &Path) -> io::Result<()> {
     for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
-        let target = to.join(entry.file_name());
-        if entry.file_type()?.is_dir() && target.is_dir() {
-            move_into(&entry.path(), &target)?;
-        } else {
-            fs::rename(entry.path(), target)?;
+        let (source, target, is_dir) = (entry.path(), to.join(entry.file_name()), entry.file_type()?.is_dir());
+        if is_dir && target.is_dir() {
+            move_into(&source, &target)?;
+            continue;
+        }
+        match fs::rename(&source, &target) {
+            // A folder of the working tree may be a mount.
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices && is_dir => {
+                fs::create_dir(&target).and_then(|()| move_into(&source, &target))?
+            }
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => drop(fs::copy(source, target)?),
+            result => result?,
         }
     }
     Ok(())

@@ -48,7 +48,9 @@ impl Folder {
     pub fn read(tree: Tree<'_>, graph_path: &str) -> Result<Self> {
         let mut folder = Self { path: Self::beside(graph_path), views: BTreeMap::new(), foreign: BTreeSet::new() };
         let entries = tree.list(folder.path.trim_end_matches('/'))?;
-        for (name, is_file) in entries.into_iter().filter(|(name, _)| generated::is_view_name(name)) {
+        for (name, is_file) in entries.into_iter().filter(|(name, _)| generated::is_view_name(&name.to_lowercase())) {
+            // On macOS and Windows, `Index.md` is the file that `index.md` would replace.
+            let (is_file, name) = (is_file && name == name.to_lowercase(), name.to_lowercase());
             let path = format!("{}{name}", folder.path);
             let bytes = if is_file { tree.read_whole(&path)? } else { None }.unwrap_or_default();
             match text::decode(&bytes).ok().filter(|content| content.starts_with(MARK)) {

@@ -64,7 +64,10 @@ impl Column {
     fn named(word: &str, name: &str) -> Self {
         match word {
             "done" | "completed" | "finished" => Self::Done,
-            "progress" | "percentcomplete" => Self::Progress,
+            "progress" => Self::Progress,
+            _ if word.contains("percent") && ["done", "complet", "progress"].iter().any(|stem| word.contains(stem)) => {
+                Self::Progress
+            }
             "ledger" => Self::Ledger,
             "priority" | "prio" => Self::Priority,
             "size" => Self::Size,

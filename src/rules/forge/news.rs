@@ -69,7 +69,7 @@ pub fn take_in(
         transaction.pull_event(snapshot, &pull, format!("{} no longer approves {}", review.reviewer, pull.task))?;
         pull::void_verdict(snapshot, task, &mut transaction)?;
     }
-    queue_faults(snapshot, task, news, by, &mut transaction)?;
+    queue_faults(snapshot, task, news, &pull, by, &mut transaction)?;
     if pull.turn_on(head).is_some()
         && let held @ 1.. = numbers.hold(&mut pull, &news.from_bots)
     {
@@ -89,6 +89,7 @@ fn queue_faults(
     snapshot: &Snapshot,
     task: TaskIx,
     news: &News,
+    pull: &PullRequest,
     by: &Worker,
     transaction: &mut Transaction,
 ) -> Result<()> {
@@ -109,6 +110,16 @@ fn queue_faults(
     for check in news.passed_checks.iter().filter(|name| news.failed_checks.iter().all(|(failed, _)| failed != *name)) {
         let is_mended = fixes.settle(|fix| fix.evidence == evidence(check)) > 0;
         subjects.extend(is_mended.then(|| format!("the check {check:?} now passes on {id}")));
+    }
+    // The last objector's approval is the verdict. An earlier one's only takes back their own findings.
+    let last = journal.get::<Review>(id.key().as_str())?.map(|review| review.reviewer);
+    for approval in
+        news.approvals.iter().filter(|approval| news.objections.is_empty() && !pull.seen.contains(&approval.id))
+    {
+        let author = Worker::like(&approval.author);
+        let is_theirs = |fix: &Fix| fix.cause == Cause::Review && fix.head == Some(head) && fix.by == author;
+        let has_withdrawn = last.as_ref() != Some(&author) && fixes.settle(is_theirs) > 0;
+        subjects.extend(has_withdrawn.then(|| format!("{author} no longer asks for changes to {id}")));
     }
     for subject in subjects {
         transaction.event(journal, Some(id), subject).put(id.key().as_str(), &fixes);

@@ -9,6 +9,7 @@ use crate::life::wait_until;
 on_both_forges!(
     an_approval_counts_only_from_a_writer_and_only_for_its_commit,
     requested_changes_failed_checks_and_conflicts_are_queued_once_each,
+    two_reviewers_can_both_take_back_their_objections,
     a_draft_a_pending_check_and_being_behind_are_not_faults,
     a_merge_on_the_web_makes_the_ledger_step_the_next_action,
     work_submitted_after_a_merge_on_the_web_is_not_taken_for_merged,
@@ -70,6 +71,20 @@ fn requested_changes_failed_checks_and_conflicts_are_queued_once_each(kind: Kind
     site.status(&head, "unit", "success");
     site.sync("A.1");
     assert_eq!(sorted(site.fixes()), sorted(fixes[1..].iter().map(|reason| reason.to_string()).collect()));
+}
+
+fn two_reviewers_can_both_take_back_their_objections(kind: Kind) {
+    let site = project(kind, json!({}));
+    let (_, number) = site.open("A.1");
+    site.app.json(&["pr", "wait-bots", "A.1"]);
+    for reviewer in [PEER, KEEPER] {
+        site.review(reviewer, number, "REQUEST_CHANGES", "Why this way?", None);
+        assert_eq!(site.sync("A.1"), "changes-requested");
+    }
+    site.review(KEEPER, number, "APPROVE", "I see", None);
+    assert_eq!(site.sync("A.1"), "changes-requested");
+    site.review(PEER, number, "APPROVE", "So do I", None);
+    assert_eq!((site.sync("A.1").as_str(), site.fixes().len()), ("approved", 0));
 }
 
 fn a_draft_a_pending_check_and_being_behind_are_not_faults(kind: Kind) {

@@ -233,6 +233,7 @@ fn a_backlog_task_that_cannot_be_read_stops_the_import() {
 fn a_progress_column_keeps_finished_and_started_rows_from_being_handed_out() {
     for table in [
         "ID,Title,Progress\nA,a,Completed\nB,b,In progress\nC,c,Not started\n",
+        "ID,Title,Done (%)\nA,a,100\nB,b,50\nC,c,0\n",
         "ID,Title,% Complete\nA,a,100%\nB,b,25%\nC,c,0%\n",
     ] {
         let world = World::new();

@@ -68,7 +68,10 @@ fn a_file_that_it_did_not_make_is_left_alone() {
     app.write(NORMAL, "Mine.\n").run(&["generate"]).code(2).says("lane-normal.md");
     assert_eq!((app.read(NORMAL).as_str(), app.exists(INDEX)), ("Mine.\n", false));
     app.run(&["generate", "--check"]).code(0);
-    std::fs::rename(app.path.join(NORMAL), app.path.join(".delivery/views/lane-old.md")).unwrap();
+    let other_case = app.path.join(".delivery/views/Lane-Normal.md");
+    std::fs::rename(app.path.join(NORMAL), &other_case).unwrap();
+    app.run(&["generate"]).code(2).says("lane-normal.md");
+    std::fs::rename(other_case, app.path.join(".delivery/views/lane-old.md")).unwrap();
     app.run(&["generate"]).code(0);
     assert_eq!(app.read(".delivery/views/lane-old.md"), "Mine.\n");
 }
