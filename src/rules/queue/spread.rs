@@ -30,7 +30,7 @@ impl Race {
     /// would lose, and a listing costs the remote far less.
     pub(super) fn pick(self, graph: &Graph, openings: &[Opening<'_>]) -> Option<usize> {
         let rivals = self.rivals as usize;
-        if rivals > 0 && (self.random >> 32) as usize % (4 * rivals) >= openings.len() + 3 {
+        if rivals > 0 && (self.random >> 32) as usize % (8 * rivals) >= openings.len() + 7 {
             return None;
         }
         // Less urgent work is drawn only when the more urgent is too little to go round.
