@@ -1,9 +1,12 @@
 //! Listing, fetching and pushing: the only code that talks to a remote.
 
+use std::time::Duration;
+
 use gix::bstr::ByteSlice;
 
 use super::{Git, RefUpdate, Remote, Repo};
 use crate::base::{Error, Heads, Oid, Result, text};
+use crate::process::Backoff;
 use crate::process::child::Finished;
 
 /// Set while we push code that our own rules have passed, so that our `pre-push` shim does not judge it again.
@@ -17,6 +20,14 @@ pub struct Listing {
     pub heads: Heads,
     /// The branch that the remote's `HEAD` names, if it was asked for.
     pub head: Option<String>,
+}
+
+impl Listing {
+    pub fn parse(text: &[u8]) -> Self {
+        let first = text.lines().next().and_then(|line| line.to_str().ok()).unwrap_or_default();
+        let head = first.strip_prefix("ref: refs/heads/").and_then(|rest| rest.strip_suffix("\tHEAD"));
+        Self { heads: parse_refs(text, "refs/heads/").collect(), head: head.map(str::to_owned) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,13 +64,21 @@ impl Remote {
         repo.git().args(["ls-remote", scope, "--", &self.source()]).patience(self.patience)
     }
 
-    pub fn read_listing(&self, finished: &Finished) -> Result<Listing> {
-        if !finished.succeeded() {
-            return Err(self.failure("list the branches of", &Git::complaint(finished)));
+    /// Starts listing the branches, and returns what waits for the text that [`Listing::parse`] reads.
+    pub fn start_listing<'a>(&'a self, repo: &'a Repo, with_head: bool) -> impl FnOnce() -> Result<Vec<u8>> + 'a {
+        let started = self.list_command(repo, with_head).start();
+        move || {
+            let (mut finished, mut tries_left) = (started?()?, 3);
+            let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1), self.patience);
+            while !finished.succeeded() {
+                tries_left -= 1;
+                if tries_left < 0 || !was_turned_away(&finished) || !backoff.wait() {
+                    return Err(self.failure("list the branches of", &Git::complaint(&finished)));
+                }
+                finished = self.list_command(repo, with_head).finish()?;
+            }
+            Ok(finished.stdout)
         }
-        let first = finished.stdout.lines().next().and_then(|line| line.to_str().ok()).unwrap_or_default();
-        let head = first.strip_prefix("ref: refs/heads/").and_then(|rest| rest.strip_suffix("\tHEAD"));
-        Ok(Listing { heads: parse_refs(&finished.stdout, "refs/heads/").collect(), head: head.map(str::to_owned) })
     }
 
     /// Fetches the objects of `wanted`, each an ID or a full ref, and writes no ref. `known` are commits to build on.
@@ -167,6 +186,11 @@ pub(super) fn parse_refs<'a>(listing: &'a [u8], prefix: &'a str) -> impl Iterato
         let (id, name) = line.split_at(memchr::memchr2(b'\t', b' ', line)?);
         Some((str::from_utf8(name[1..].strip_prefix(prefix.as_bytes())?).ok()?, Oid::from_hex(id)?))
     })
+}
+
+/// Whether the server dropped the connection, as `git daemon` and sshd do when many workers connect at once.
+fn was_turned_away(finished: &Finished) -> bool {
+    ["Connection reset", "kex_exchange_identification"].iter().any(|words| finished.stderr.contains_str(words))
 }
 
 /// Decides on porcelain's fixed summaries only. The reasons after them differ between versions and hosts.

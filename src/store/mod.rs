@@ -1,5 +1,6 @@
 //! Reads snapshots and commits transactions, on a remote or in the repository itself.
 
+mod assemble;
 mod build;
 mod cache;
 mod checkout;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::checkout;
 use crate::base::{Error, Heads, Oid, Result, fingerprint};
 use crate::git::url::Address;
-use crate::git::{Git, Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
-use crate::process::{Lock, both};
+use crate::git::{Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
+use crate::process::Lock;
 use crate::record::Branch;
 use crate::words;
 
@@ -87,36 +87,22 @@ impl Origin {
     }
 
     pub fn list(&self) -> Result<Listing> {
-        match self.distant_remote() {
-            Some(remote) => remote.read_listing(&self.list_command(remote).finish()?),
+        match self.start_listing() {
+            Some(answer) => answer().map(|text| Listing::parse(&text)),
             None => self.list_in_place()(),
         }
     }
 
-    /// Lists the branches, and does two other jobs meanwhile.
-    pub(super) fn list_while<T: Send>(
-        &self,
-        first: impl FnOnce() -> T + Send,
-        second: impl FnOnce(),
-    ) -> (Result<Listing>, T) {
-        let Some(remote) = self.distant_remote() else {
-            let list = self.list_in_place();
-            return both(|| (list(), first()), second).0;
-        };
-        let started = self.list_command(remote).start();
-        let done = (first(), second()).0;
-        (started.and_then(|finish| remote.read_listing(&finish()?)), done)
+    /// Asks a distant remote for its branches, and returns what waits for the answer.
+    pub(super) fn start_listing(&self) -> Option<impl FnOnce() -> Result<Vec<u8>> + '_> {
+        Some(self.distant_remote()?.start_listing(&self.repo, self.configured_branch.is_none()))
     }
 
     fn distant_remote(&self) -> Option<&Remote> {
         self.remote.as_ref().filter(|_| self.is_distant())
     }
 
-    fn list_command(&self, remote: &Remote) -> Git {
-        remote.list_command(&self.repo, self.configured_branch.is_none())
-    }
-
-    fn list_in_place(&self) -> impl FnOnce() -> Result<Listing> + Send + use<> {
+    pub(super) fn list_in_place(&self) -> impl FnOnce() -> Result<Listing> + Send + use<> {
         let source = self.source().clone();
         // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
         let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
@@ -171,9 +157,13 @@ impl Origin {
         }
     }
 
+    pub(super) fn is_pinned(&self, want: &Want) -> bool {
+        want.pin.is_some_and(|pin| self.pinned(pin) == Some(want.tip))
+    }
+
     /// Whether a ref proves that all of `want` is here. The commit alone does not: a fetch may have been cut short.
     fn holds(&self, remote: &Remote, want: &Want) -> bool {
-        if want.pin.is_some_and(|pin| self.pinned(pin) == Some(want.tip)) {
+        if self.is_pinned(want) {
             return true;
         }
         let is_held = self.own_tips(remote, &want.branch).any(|tip| tip == want.tip);

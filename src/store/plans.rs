@@ -72,20 +72,15 @@ impl Store {
         self.settings.design(policy)?.map(|design| Origin::open(design, None, None)).transpose()
     }
 
-    /// Makes the plan that was read last ready again, since the next read will probably find the same.
-    pub(super) fn warm_plan(&self) -> Option<()> {
-        self.plans.borrow().graph.is_none().then_some(())?;
-        let blob: Oid = self.cache.load("last-graph")?;
-        self.plans.borrow_mut().graph = Some((blob, self.cache.load(&format!("graph-{blob}"))?));
-        let tip = self.origin.pinned(Pin::Default).filter(|_| self.origin.is_distant())?;
-        let policy = self.policy_at(Some(tip)).ok()?.ok()?;
-        let is_the_same = self.settings.design(&policy).ok()?.is_none()
-            && self.origin.lookup(self.origin.source(), tip, &self.settings.graph_path(&policy).ok()?).ok()??.id
-                == blob;
-        // A failure is found again, and reported, by the read itself.
-        let (plan, _) = is_the_same.then(|| self.plan_at("", Some(tip), None, &policy))?.ok()?;
-        plan.remaining_paths();
-        Some(())
+    /// Loads from the cache what the next read will probably need.
+    pub(super) fn warm_plan(&self) {
+        let mut plans = self.plans.borrow_mut();
+        if plans.graph.is_none() {
+            plans.graph = self
+                .cache
+                .load("last-graph")
+                .and_then(|blob: Oid| Some((blob, self.cache.load(&format!("graph-{blob}"))?)));
+        }
     }
 
     /// The plan at the default branch's `tip`, with the ledger of a run's `base` on top, and the graph's blob.

@@ -1,20 +1,18 @@
-//! Taking a snapshot: one listing, then one fetch of whatever changed.
+//! Taking a snapshot: listing the branches, and making use of the wait.
 
 use std::sync::Arc;
 
+use super::assemble::{Assembled, Pass};
 use super::folder::Folder;
-use super::plans::invalid_plan;
 use super::record_cache::RecordCache;
 use super::records::{as_last_seen, parse_commit};
-use super::{Origin, Pin, Store, checkout};
-use crate::base::{Error, Heads, Oid, Result, text};
+use super::{Store, checkout};
+use crate::base::{Error, Heads, Result};
 use crate::git::Listing;
-use crate::journal::Journal;
-use crate::journal::run::{Run, RunState};
 use crate::local::Seen;
-use crate::plan::{Id, Key, Policy};
+use crate::plan::{Id, Key, Plan};
 use crate::process::{self, both};
-use crate::record::{Branch, Item, JOURNAL_BRANCH};
+use crate::record::{Branch, Item};
 use crate::rules::{Observed, Parts, Records, Snapshot, Source};
 
 /// Whose ledger counts, beside the default branch's.
@@ -38,121 +36,87 @@ impl Store {
     /// The authoritative state now.
     pub fn read(&self, view: &View) -> Result<Snapshot> {
         checkout::resume(&self.origin.repo)?;
-        let mut confirming = false;
+        let mut pass = Pass::First;
         for _ in 0..8 {
-            // Loaded before the listing, or another process could note a newer tip and make ours look rewound.
-            let earlier = confirming.then(|| Seen::load(&self.seen_path()));
-            let (cache, path, loaded) = (&self.cache, self.seen_path(), self.records.take());
-            let recollect = || {
-                let seen = earlier.unwrap_or_else(|| Seen::load(&path))?;
-                let records = loaded.unwrap_or_else(|| RecordCache::load(cache));
-                Ok::<_, Error>((as_last_seen(&seen, &records), seen, records))
-            };
-            let (listing, recollected) = self.origin.list_while(recollect, || {
-                self.warm_plan();
-                Folder::warm(&mut self.journal.borrow_mut(), &self.cache, "journal");
-            });
-            let (expected, seen, records) = recollected?;
-            self.seen.replace(seen);
-            self.records.replace(Some(records));
-            match self.assemble(listing?, expected, view, confirming)? {
+            match self.read_once(view, pass)? {
                 Assembled::Whole(snapshot) => return Ok(*snapshot),
-                Assembled::Contradictory => confirming = true,
+                Assembled::Contradictory => pass = Pass::Confirming,
                 Assembled::Outdated => {}
             }
         }
         Err(self.origin.too_restless())
     }
 
-    fn assemble(&self, listing: Listing, expected: Vec<Observed>, view: &View, confirming: bool) -> Result<Assembled> {
-        let (origin, branch) = (&self.origin, self.origin.default_branch(&listing));
-        let (tip, heads) = (listing.heads.get(&branch), listing.heads);
-        let fetch = |wants: &[_]| if origin.is_distant() { origin.fetch(wants) } else { Ok(true) };
-        let is_journal = |name: &&str| name.ends_with(JOURNAL_BRANCH) && Branch::parse(name).is_some();
-        let journals: Vec<&str> = heads.iter().map(|(name, _)| name).filter(is_journal).collect();
-        let only_journal = journals.first().copied().filter(|_| journals.len() == 1);
-
-        let (listed, mut wants) = self.list_records(&heads, expected, confirming);
-        let likely_base = self.last_known_base(view);
-        let branches =
-            [(Some(branch.as_str()), Pin::Default), (only_journal, Pin::Journal), (likely_base.as_deref(), Pin::Run)];
-        wants
-            .extend(Origin::wants(&heads, branches.into_iter().filter_map(|(branch, pin)| Some((branch?, Some(pin))))));
-        let fetched = match tip.filter(|_| !wants.is_empty()).and_then(|tip| self.compile_ahead(tip)) {
-            Some(compile) => both(compile, || fetch(&wants)).1,
-            None => fetch(&wants),
+    /// The caches load while the branches are being listed.
+    fn read_once(&self, view: &View, pass: Pass) -> Result<Assembled> {
+        // Loaded before the listing, or another process could note a newer tip and make ours look rewound.
+        let earlier = (pass == Pass::Confirming).then(|| Seen::load(&self.seen_path()));
+        let (cache, path, loaded) = (&self.cache, self.seen_path(), self.records.take());
+        let recollect = || {
+            let seen = earlier.unwrap_or_else(|| Seen::load(&path))?;
+            let records = loaded.unwrap_or_else(|| RecordCache::load(cache));
+            Ok((as_last_seen(&seen, &records), seen, records))
         };
-        if !fetched? {
-            return Ok(Assembled::Outdated);
-        }
-
-        let (policy, mut policy_faults) = match self.policy_at(tip)? {
-            Ok(policy) => (policy, Vec::new()),
-            Err(problems) => (Policy::default(), problems),
+        let keep = |recollected: Result<(Vec<Observed>, Seen, RecordCache)>| {
+            recollected.map(|(expected, seen, records)| {
+                self.seen.replace(seen);
+                self.records.replace(Some(records));
+                expected
+            })
         };
-        let (records, contradicted) = self.read_records(listed, &heads, &policy)?;
-        // A journal from before a change of `refPrefix` goes on, but a copy under another prefix does not displace ours.
-        let usual = format!("{}{JOURNAL_BRANCH}", policy.ref_prefix.as_str());
-        let journal_branch =
-            journals.first().filter(|_| heads.get(&usual).is_none()).map_or(usual, |&name| name.to_owned());
-        if journals.len() > 1 && !fetch(&Origin::wants(&heads, [(journal_branch.as_str(), Some(Pin::Journal))]))? {
-            return Ok(Assembled::Outdated);
-        }
-        let journal = self.journal_at(journal_branch.clone(), heads.get(&journal_branch));
-        let run = journal.as_ref().map_or(Ok(None), |journal| run_in_view(view, journal, &records))?;
-        let base = run.as_ref().and_then(|run| heads.get(&run.base));
-        if !confirming && (contradicted || (run.is_some() && base.is_none())) {
-            return Ok(Assembled::Contradictory);
-        }
-        if !fetch(&Origin::wants(&heads, run.iter().map(|run| (run.base.as_str(), Some(Pin::Run)))))? {
-            return Ok(Assembled::Outdated);
-        }
+        let warm = || {
+            self.warm_plan();
+            Folder::warm(&mut self.journal.borrow_mut(), &self.cache, "journal");
+        };
+        let Some(answer) = self.origin.start_listing() else {
+            let list = self.origin.list_in_place();
+            let ((listing, recollected), ()) = both(|| (list(), recollect()), warm);
+            let expected = keep(recollected)?;
+            return self.assemble(listing?, expected, view, pass);
+        };
+        let expected = keep(recollect());
+        warm();
+        self.await_listing(answer, expected, view, pass)
+    }
 
-        let lost_base = run.as_ref().filter(|run| base.is_none() && run.state != RunState::Aborted).map(|run| {
-            Error::invalid(format!("the base {} of the run {} is gone", origin.describe(&run.base), run.name))
-                .hint(format!("push it again from a clone that has it, or run `git delivery run abort {}`", run.name))
+    /// While the remote answers, the snapshot is made from its last answer. If the two are the same, that is the result.
+    fn await_listing(
+        &self,
+        answer: impl FnOnce() -> Result<Vec<u8>>,
+        expected: Result<Vec<Observed>>,
+        view: &View,
+        pass: Pass,
+    ) -> Result<Assembled> {
+        const LAST: &str = "listing";
+        let expect_again = || as_last_seen(&self.seen.borrow(), self.records.borrow().as_ref().expect("it is loaded"));
+        let last = self.cache.bytes(LAST).filter(|_| pass == Pass::First);
+        // A failure is found again, and reported, by the real pass.
+        let rehearsed = expected.map(|expected| match &last {
+            None => Err(expected),
+            Some(last) => match self.assemble(Listing::parse(last), expected, view, Pass::Rehearsal) {
+                Ok(Assembled::Whole(snapshot)) => Ok(snapshot),
+                _ => Err(expect_again()),
+            },
         });
-        let mut plan = lost_base.map_or_else(|| self.plan_at(&branch, tip, base, &policy), Err);
-        if !policy_faults.is_empty() {
-            policy_faults.extend(plan.err().into_iter().flat_map(|error| error.problems));
-            plan = Err(invalid_plan(&origin.describe(&branch), policy_faults));
+        if let Ok(Ok(snapshot)) = &rehearsed {
+            // Most commands go on to rank tasks.
+            let _ = snapshot.plan().map(Plan::remaining_paths);
         }
-        let mut description = format!(
-            "{} at {}",
-            origin.describe(&branch),
-            tip.map_or_else(|| "no commit".to_owned(), |tip| tip.short())
-        );
-        description.extend(run.as_ref().map(|run| format!(", in the run {}", run.name)));
-        let source = Source { description, branch, commit: tip, graph: plan.as_ref().ok().map(|(_, blob)| *blob) };
-        let plan = plan.map(|(plan, _)| plan);
-        Ok(Assembled::Whole(Box::new(Snapshot::new(Parts {
-            now: process::now(),
-            source,
-            heads,
-            policy: Arc::new(policy),
-            plan,
-            records,
-            journal,
-            run,
-        }))))
-    }
-
-    fn journal_at(&self, branch: String, tip: Option<Oid>) -> Result<Journal> {
-        let (repo, mut memo) = (self.origin.source(), self.journal.borrow_mut());
-        let folder = Folder::warm(&mut memo, &self.cache, "journal");
-        let tree = tip.map(|tip| repo.commit(tip)).transpose()?.map(|commit| commit.tree);
-        if folder.update(&self.origin, repo, tree, |blob| repo.blob(blob).map(Into::into))? {
-            self.cache.save("journal", folder);
+        let (text, rehearsed) = (answer(), rehearsed?);
+        let text = text?;
+        let is_the_same = last.as_deref() == Some(&text);
+        if !is_the_same {
+            self.cache.save_bytes(LAST, &text);
         }
-        Ok(Journal::new(branch, tip, folder.files().map(|(path, bytes)| (path.to_owned(), bytes.clone())).collect()))
-    }
-
-    /// A guess from the cached journal, so that a run's base can share the one fetch.
-    fn last_known_base(&self, view: &View) -> Option<String> {
-        let View::Run(name) = view else { return None };
-        let (memo, path) = (self.journal.borrow(), <Run as crate::journal::Entry>::path(name.key().as_str()));
-        let (_, file) = memo.as_ref()?.files().find(|(other, _)| *other == path)?;
-        serde_json::from_slice::<Run>(file).ok().map(|run| run.base)
+        let expected = match rehearsed {
+            Ok(mut snapshot) if is_the_same => {
+                snapshot.now = process::now();
+                return Ok(Assembled::Whole(snapshot));
+            }
+            Ok(_) => expect_again(),
+            Err(expected) => expected,
+        };
+        self.assemble(Listing::parse(&text), expected, view, pass)
     }
 
     /// The named records as this clone last saw them, with no read of the remote. It has no plan and no journal,
@@ -182,32 +146,5 @@ impl Store {
             journal: Err(unread),
             run: None,
         }))
-    }
-}
-
-enum Assembled {
-    Whole(Box<Snapshot>),
-    /// Listings tear, so a contradiction counts only if a second one agrees.
-    Contradictory,
-    /// A listed tip could no longer be fetched.
-    Outdated,
-}
-
-fn run_in_view(view: &View, journal: &Journal, records: &Records) -> Result<Option<Run>> {
-    match view {
-        View::Default => Ok(None),
-        View::Run(name) => journal.get::<Run>(name.key().as_str())?.map(Some).ok_or_else(|| {
-            let runs = journal.all::<Run>().unwrap_or_default();
-            Error::refused(format!(
-                "{}; a promoted run is over",
-                text::unknown("run", name.as_str(), runs.iter().map(|run| run.name.as_str()))
-            ))
-            .hint(format!("start it with `git delivery run start {name}`"))
-        }),
-        View::RunOf(key) => {
-            let name =
-                records.get(&Item::task(key)).and_then(Observed::summary).and_then(|summary| summary.run.as_ref());
-            Ok(name.map(|name| journal.get::<Run>(name.key().as_str())).transpose()?.flatten())
-        }
     }
 }

@@ -173,3 +173,35 @@ fn a_checkout_left_behind_by_a_crash_follows_at_the_next_command() {
     app.json(&["status"]);
     assert!(app.exists("ledger/tasks/a.md") && app.git(&["status", "--porcelain"]).is_empty());
 }
+
+#[test]
+fn a_listing_that_a_busy_server_drops_is_asked_for_again() {
+    let (world, app) = project(Transport::Daemon, &["A"]);
+    // Turns away as many connections as the file `busy` has lines, in the words of a real ssh.
+    let ssh = "[ -s $HOME/busy ] || { shift; exec sh -c \"$*\"; }; rest=$(tail -n +2 $HOME/busy); printf %s \"$rest\" > $HOME/busy
+               echo 'kex_exchange_identification: read: Connection reset by peer' >&2; exit 255";
+    let home = world.folder("home");
+    app.git(&["remote", "set-url", "origin", &format!("ssh://server{}", world.store().path.display())]);
+    app.git(&["config", "core.sshCommand", home.script("ssh", ssh).path.join("ssh").to_str().unwrap()]);
+    app.git(&["config", "ssh.variant", "simple"]);
+    home.write("busy", "1\n2\n");
+    assert_eq!(ready(&app), "A");
+    home.write("busy", "1\n2\n3\n4\n5\n");
+    app.run(&["ready"]).code(3).says("Connection reset");
+}
+
+#[test]
+fn a_remembered_listing_never_stands_in_for_the_remote() {
+    let (world, app) = project(Transport::Daemon, &["A", "B", "C"]);
+    let other = world.peer(&app, "other");
+    other.json(&words("claim A --worker bob"));
+    assert_eq!([ready(&app), ready(&app)], ["B C", "B C"]);
+    let old = app.read(".git/delivery/cache/listing");
+    other.json(&words("claim B --worker bob"));
+    assert_eq!(ready(&app), "C");
+    for listing in [old.as_str(), &old[..old.len() / 2], ""] {
+        app.write(".git/delivery/cache/listing", listing);
+        assert_eq!([ready(&app), ready(&app)], ["C", "C"]);
+    }
+    assert_eq!(ready(&app.at("2099-01-01T00:00:00Z")), "A B C");
+}
