@@ -8,7 +8,7 @@ use crate::support::{Dir, Transport};
 
 const ROUNDS: usize = 21;
 /// Reads are short, so they need more rounds for a steady median.
-const READ_ROUNDS: usize = 101;
+pub const READ_ROUNDS: usize = 101;
 
 pub fn run(bench: &mut Bench) {
     for size in SIZES {

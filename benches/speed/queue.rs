@@ -9,6 +9,7 @@ use git_delivery::journal::Entry;
 use git_delivery::journal::queue::Envelope;
 use serde_json::json;
 
+use crate::claims::READ_ROUNDS;
 use crate::fixture::{self, Fixture, SIZES};
 use crate::harness::{Bench, time_git};
 use crate::support::{self, Dir, Outcome, Transport, World};
@@ -51,7 +52,7 @@ fn commands(bench: &mut Bench, Fixture { app, .. }: &Fixture, pass: &str) {
         ("`lane probe`", &["lane", "probe", "normal", "--json"]),
     ];
     for (name, args) in reads {
-        bench.compare(name, 2.0, ROUNDS, |_| time_git(app, &[&["delivery"], args].concat()), list);
+        bench.compare(name, 2.0, READ_ROUNDS, |_| time_git(app, &[&["delivery"], args].concat()), list);
     }
 }
 

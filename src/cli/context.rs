@@ -14,6 +14,7 @@ use crate::git::Repo;
 use crate::local::Overrides;
 use crate::process;
 use crate::rules::Snapshot;
+use crate::store::View;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Shared options")]
@@ -91,12 +92,23 @@ impl Context {
 
     /// Prints the command's result: `value` under `--json`, else whatever `text` writes.
     pub fn report(&mut self, value: &impl Serialize, text: impl FnOnce(&mut Out)) -> Result<()> {
-        if self.shared.json {
-            self.out.json(value);
-        } else {
-            text(&mut self.out);
-        }
+        self.out.report(self.shared.json, value, text);
         Ok(())
+    }
+
+    /// Prints what `write` makes of the state now. That is mostly done while the remote answers, so it must change nothing.
+    pub fn show(
+        &mut self,
+        session: &Session,
+        view: &View,
+        write: impl Fn(&Snapshot, &mut Out) -> Result<()>,
+    ) -> Result<()> {
+        let (snapshot, draft) = session.store.ask(view, |snapshot| {
+            let mut draft = self.out.draft();
+            write(snapshot, &mut draft).map(|()| draft)
+        })?;
+        self.keep(snapshot);
+        draft.map(|draft| self.out.adopt(draft))
     }
 
     pub fn warn(&mut self, message: impl std::fmt::Display) {

@@ -1,6 +1,6 @@
 //! The graph together with its ledger: what is finished, and what each task still waits for.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::graph::{Edge, Event, TaskKind};
 use super::ledger::{self, Status};
@@ -13,8 +13,6 @@ pub struct Plan {
     ledger: Vec<Option<Status>>,
     /// By [`Event::index`].
     reached: Vec<bool>,
-    /// Worked out once, for all copies.
-    paths: Arc<OnceLock<Vec<u32>>>,
 }
 
 impl Plan {
@@ -70,7 +68,7 @@ impl Plan {
                 }
             };
         }
-        Self { graph, ledger, reached, paths: Arc::default() }
+        Self { graph, ledger, reached }
     }
 
     /// What the ledger says of `task`.
@@ -124,11 +122,7 @@ impl Plan {
     }
 
     /// By [`Event::index`]: the most remaining work on any path from that event to the end, its own included.
-    pub fn remaining_paths(&self) -> &[u32] {
-        self.paths.get_or_init(|| self.longest_paths())
-    }
-
-    fn longest_paths(&self) -> Vec<u32> {
+    pub fn remaining_paths(&self) -> Vec<u32> {
         let mut paths = vec![0; self.reached.len()];
         for &event in self.graph.order.iter().rev() {
             if self.has_reached(event) || self.status(event.task()) == Some(Status::Superseded) {

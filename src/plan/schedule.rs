@@ -34,7 +34,7 @@ impl<'a> Schedule<'a> {
                 needs[event.index()] += 1;
             }
         }
-        Self { plan, pending, dependents, needs, paths: plan.remaining_paths().to_vec() }
+        Self { plan, pending, dependents, needs, paths: plan.remaining_paths() }
     }
 
     fn units(&self, event: Event) -> u32 {

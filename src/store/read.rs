@@ -10,7 +10,7 @@ use super::{Store, checkout};
 use crate::base::{Error, Heads, Result};
 use crate::git::Listing;
 use crate::local::Seen;
-use crate::plan::{Id, Key, Plan};
+use crate::plan::{Id, Key};
 use crate::process::{self, both};
 use crate::record::{Branch, Item};
 use crate::rules::{Observed, Parts, Records, Snapshot, Source};
@@ -35,20 +35,33 @@ impl From<Option<Id>> for View {
 impl Store {
     /// The authoritative state now.
     pub fn read(&self, view: &View) -> Result<Snapshot> {
+        self.ask(view, |_| ()).map(|(snapshot, ())| snapshot)
+    }
+
+    /// The state now, and what `question` makes of it. It must change nothing, for it may first be asked of a rehearsal.
+    pub fn ask<T>(&self, view: &View, question: impl Fn(&Snapshot) -> T) -> Result<(Snapshot, T)> {
         checkout::resume(&self.origin.repo)?;
         let mut pass = Pass::First;
         for _ in 0..8 {
-            match self.read_once(view, pass)? {
-                Assembled::Whole(snapshot) => return Ok(*snapshot),
-                Assembled::Contradictory => pass = Pass::Confirming,
-                Assembled::Outdated => {}
+            match self.read_once(view, pass, &question)? {
+                (Assembled::Whole(snapshot), early) => {
+                    let answer = early.unwrap_or_else(|| question(&snapshot));
+                    return Ok((*snapshot, answer));
+                }
+                (Assembled::Contradictory, _) => pass = Pass::Confirming,
+                (Assembled::Outdated, _) => {}
             }
         }
         Err(self.origin.too_restless())
     }
 
     /// The caches load while the branches are being listed.
-    fn read_once(&self, view: &View, pass: Pass) -> Result<Assembled> {
+    fn read_once<T>(
+        &self,
+        view: &View,
+        pass: Pass,
+        question: impl Fn(&Snapshot) -> T,
+    ) -> Result<(Assembled, Option<T>)> {
         // Loaded before the listing, or another process could note a newer tip and make ours look rewound.
         let earlier = (pass == Pass::Confirming).then(|| Seen::load(&self.seen_path()));
         let (cache, path, loaded) = (&self.cache, self.seen_path(), self.records.take());
@@ -68,25 +81,26 @@ impl Store {
             self.warm_plan();
             Folder::warm(&mut self.journal.borrow_mut(), &self.cache, "journal");
         };
-        let Some(answer) = self.origin.start_listing() else {
+        let Some(listing) = self.origin.start_listing() else {
             let list = self.origin.list_in_place();
             let ((listing, recollected), ()) = both(|| (list(), recollect()), warm);
             let expected = keep(recollected)?;
-            return self.assemble(listing?, expected, view, pass);
+            return Ok((self.assemble(listing?, expected, view, pass)?, None));
         };
         let expected = keep(recollect());
         warm();
-        self.await_listing(answer, expected, view, pass)
+        self.await_listing(listing, expected, view, pass, question)
     }
 
-    /// While the remote answers, the snapshot is made from its last answer. If the two are the same, that is the result.
-    fn await_listing(
+    /// Spends the wait on a rehearsal with the last listing, which is the result if the new listing is the same.
+    fn await_listing<T>(
         &self,
-        answer: impl FnOnce() -> Result<Vec<u8>>,
+        listing: impl FnOnce() -> Result<Vec<u8>>,
         expected: Result<Vec<Observed>>,
         view: &View,
         pass: Pass,
-    ) -> Result<Assembled> {
+        question: impl Fn(&Snapshot) -> T,
+    ) -> Result<(Assembled, Option<T>)> {
         const LAST: &str = "listing";
         let expect_again = || as_last_seen(&self.seen.borrow(), self.records.borrow().as_ref().expect("it is loaded"));
         let last = self.cache.bytes(LAST).filter(|_| pass == Pass::First);
@@ -94,29 +108,27 @@ impl Store {
         let rehearsed = expected.map(|expected| match &last {
             None => Err(expected),
             Some(last) => match self.assemble(Listing::parse(last), expected, view, Pass::Rehearsal) {
-                Ok(Assembled::Whole(snapshot)) => Ok(snapshot),
+                Ok(Assembled::Whole(snapshot)) => Ok((question(&snapshot), snapshot)),
                 _ => Err(expect_again()),
             },
         });
-        if let Ok(Ok(snapshot)) = &rehearsed {
-            // Most commands go on to rank tasks.
-            let _ = snapshot.plan().map(Plan::remaining_paths);
-        }
-        let (text, rehearsed) = (answer(), rehearsed?);
+        let (text, rehearsed) = (listing(), rehearsed?);
         let text = text?;
         let is_the_same = last.as_deref() == Some(&text);
         if !is_the_same {
             self.cache.save_bytes(LAST, &text);
         }
         let expected = match rehearsed {
-            Ok(mut snapshot) if is_the_same => {
-                snapshot.now = process::now();
-                return Ok(Assembled::Whole(snapshot));
+            Ok((answer, mut snapshot)) if is_the_same => {
+                // A lease may have run out meanwhile.
+                let then = std::mem::replace(&mut snapshot.now, process::now());
+                let answer = (then == snapshot.now).then_some(answer);
+                return Ok((Assembled::Whole(snapshot), answer));
             }
             Ok(_) => expect_again(),
             Err(expected) => expected,
         };
-        self.assemble(Listing::parse(&text), expected, view, pass)
+        Ok((self.assemble(Listing::parse(&text), expected, view, pass)?, None))
     }
 
     /// The named records as this clone last saw them, with no read of the remote. It has no plan and no journal,

@@ -86,15 +86,19 @@ struct Invalid<'a> {
 
 impl Run for Ready {
     fn run(self, context: &mut Context) -> Result<()> {
-        let session = context.session()?;
-        let snapshot = context.keep(if self.local {
-            session.local_plan()?.snapshot()
-        } else {
-            session.read(&self.run.view(&session)?)?
-        });
+        let (session, as_json) = (context.session()?, context.shared.json);
+        if self.local {
+            return self.write(context.keep(session.local_plan()?.snapshot()), as_json, &mut context.out);
+        }
+        context.show(&session, &self.run.view(&session)?, |snapshot, out| self.write(snapshot, as_json, out))
+    }
+}
+
+impl Ready {
+    fn write<'a>(&self, snapshot: &'a Snapshot, as_json: bool, out: &mut Out) -> Result<()> {
         let (graph, openings) =
             (&snapshot.plan()?.graph, ready::ready(snapshot, &self.filter.filter(), self.include_backlog)?);
-        let row = |opening: &Opening<'static>| {
+        let row = |opening: &Opening<'a>| {
             let (task, stored) = (&graph[opening.task], opening.claim.and_then(Observed::stored));
             let row = Row {
                 task: &task.id,
@@ -129,7 +133,8 @@ impl Run for Ready {
             ready_to_start,
             completion_follow_ups,
         };
-        context.report(&report, |out| render(out, snapshot, &report, self.local))
+        out.report(as_json, &report, |out| render(out, snapshot, &report, self.local));
+        Ok(())
     }
 }
 

@@ -28,9 +28,12 @@ impl Run for Show {
     fn run(self, context: &mut Context) -> Result<()> {
         let session = context.session()?;
         let name = session.item_name(self.id.as_deref())?;
-        let snapshot = context.keep(session.read(&self.run.view(&session)?)?);
-        let shown = session.show(snapshot, &name, self.history)?;
-        context.report(&shown, |out| render(out, snapshot, &shown))
+        let as_json = context.shared.json;
+        context.show(&session, &self.run.view(&session)?, |snapshot, out| {
+            let shown = session.show(snapshot, &name, self.history)?;
+            out.report(as_json, &shown, |out| render(out, snapshot, &shown));
+            Ok(())
+        })
     }
 }
 

@@ -57,8 +57,13 @@ pub struct Probe {
 impl Run for Probe {
     fn run(self, context: &mut Context) -> Result<()> {
         let wanted = self.include.wanted(Filter { lane: None, repo: self.repo });
-        let snapshot = context.session().and_then(|session| session.read(&self.run.view(&session)?));
-        match snapshot.and_then(|snapshot| lane::probe(context.keep(snapshot), &self.lane, &wanted)) {
+        let probed = context.session().and_then(|session| {
+            let probe = |snapshot: &_| lane::probe(snapshot, &self.lane, &wanted);
+            let (snapshot, probed) = session.store.ask(&self.run.view(&session)?, probe)?;
+            context.keep(snapshot);
+            probed
+        });
+        match probed {
             Ok(probe) => {
                 context.exit_code = if probe.action == Action::Stuck { 2 } else { 0 };
                 context.report(&probe, |out| {

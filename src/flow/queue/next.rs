@@ -25,7 +25,7 @@ impl Session {
     fn next_now(&self, ask: &Ask, run: Option<&Id>) -> Result<Next> {
         let view = || run.cloned().into();
         if !ask.claim {
-            let answer = queue::next(&self.read(&view())?, ask, Default::default(), self)?;
+            let answer = self.store.ask(&view(), |snapshot| queue::next(snapshot, ask, Default::default(), self))?.1?;
             return Ok(answer.expect("a worker with no rivals is never held back").1);
         }
         let mut crowd = Crowd::recall(self.store.origin.state_dir().join("crowd.json"));

@@ -110,3 +110,13 @@ fn after_setup_git_finds_the_manual_and_bash_completes() {
     assert_eq!(complete("git -C . delivery claim A --takeo"), "--takeover");
     assert_eq!(complete("git delivery ledger record --evid"), "--evidence");
 }
+
+#[test]
+fn a_long_answer_that_was_rehearsed_in_vain_is_never_printed() {
+    let ids: Vec<String> = (0..1000).map(|number| format!("T{number}")).collect();
+    let (world, app) = project(Transport::Daemon, &ids.iter().map(String::as_str).collect::<Vec<_>>());
+    let count = || app.json(&["ready"])["readyToStart"].as_array().unwrap().len();
+    assert_eq!([count(), count()], [1000, 1000]);
+    world.peer(&app, "other").json(&["claim", "T0", "--worker", "bob"]);
+    assert_eq!([count(), count()], [999, 999]);
+}
