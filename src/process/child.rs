@@ -34,7 +34,10 @@ pub fn capture(command: &mut Command, input: Option<Vec<u8>>, patience: Option<D
 /// The first half of [`capture`], for a caller that has other work to do meanwhile.
 /// Where one can be had, the output goes to a file, so the child never waits for a reader, and wakes none.
 pub fn start(command: &mut Command, input: Option<Vec<u8>>, patience: Option<Duration>) -> io::Result<Started> {
-    spawn(command, input, patience, anonymous_file().ok())
+    let started = spawn(command, input, patience, anonymous_file().ok());
+    // Linux often leaves the child on this core, where it would wait until the caller's other work is done.
+    thread::yield_now();
+    started
 }
 
 /// A child that runs, and whose output nobody reads yet.
