@@ -1,6 +1,7 @@
 //! Taking and printing timings.
 
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::support::{BINARY, Dir};
@@ -67,7 +68,9 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
 
 /// Times `git ARGS`, which must succeed. Our commands run as users call them, as `git delivery …`.
 pub fn time_git(dir: &Dir, args: &[&str]) -> Duration {
-    let mut command = dir.command("git");
+    // By its full path, or it is started by `fork`, whose cost grows with this process and would flatter every ratio.
+    static GIT: LazyLock<String> = LazyLock::new(|| which::which("git").unwrap().display().to_string());
+    let mut command = dir.command(&GIT);
     command.args(args).stdout(Stdio::null());
     let start = Instant::now();
     let output = command.output().unwrap();
