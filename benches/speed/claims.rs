@@ -119,6 +119,6 @@ fn cold(bench: &mut Bench, fixture: &Fixture) {
 fn embedded(bench: &mut Bench, fixture: &Fixture) {
     let app = &fixture.app.worker("bench");
     let list = |_| time_git(app, &["for-each-ref", "--format=%(objectname) %(refname)"]);
-    bench.compare("`ready`, embedded", 3.0, ROUNDS, |_| delivery(app, &["ready"]), list);
+    bench.compare("`ready`, embedded", 3.0, READ_ROUNDS, |_| delivery(app, &["ready"]), list);
     bench.compare("`claim`, embedded", 8.0, ROUNDS, |_| delivery(app, &["claim", &fixture.free_task()]), list);
 }
