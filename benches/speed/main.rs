@@ -35,6 +35,9 @@ const SURVEYS: [Section; 3] = [("sizes", sizes::run), ("shapes", shapes::run), (
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    // Users run an installed copy. The file as the linker left it is cached in small pages, and starts more slowly.
+    let copy = format!("{}.copy", support::BINARY);
+    std::fs::copy(support::BINARY, &copy).and_then(|_| std::fs::rename(copy, support::BINARY)).unwrap();
     let mut bench = Bench::default();
     let named = SECTIONS.iter().chain(&SURVEYS).filter(|(name, _)| wanted.iter().any(|wanted| wanted == name));
     for (_, run) in named.chain(SECTIONS.iter().filter(|_| wanted.is_empty())) {

@@ -62,13 +62,7 @@ fn commit(bench: &mut Bench, transport: Transport, tasks: usize) {
     };
     let remote = if transport == Transport::Path { ", remote on disk" } else { "" };
     let name = format!("`git commit` with the hooks, {tasks} tasks{remote}");
-    bench.compare(
-        &name,
-        3.0,
-        crate::claims::READ_ROUNDS,
-        |round| commit(&hooked, round),
-        |round| commit(&plain, round),
-    );
+    bench.compare(&name, 3.0, 101, |round| commit(&hooked, round), |round| commit(&plain, round));
 }
 
 fn many_commits(bench: &mut Bench) {
