@@ -1,107 +1,69 @@
-//! Commands at every size, to show whatever grows faster than its input.
+//! Every command at every size, to show whatever grows faster than its input.
 
-use std::process::Stdio;
+mod forge;
+mod scene;
+mod script;
+
 use std::time::{Duration, Instant};
 
-use crate::claims::{list, push_one};
-use crate::fixture::{Fixture, Size};
-use crate::harness::{Bench, time_git};
-use crate::support::{Outcome, Transport};
+use self::scene::Scene;
+use self::script::{LIFE, SCRIPT, Step};
+use crate::fixture::Size;
+use crate::harness::{Bench, median};
 
-/// `ID` stands for a free task. They run in this order, so each finds what the one before it left.
-const COMMANDS: [&str; 39] = [
-    "check",
-    "ready",
-    "status",
-    "list",
-    "show ID",
-    "prompt ID",
-    "next",
-    "lane probe normal",
-    "heartbeat",
-    "groom list",
-    "fix list",
-    "review list",
-    "log",
-    "analyze",
-    "graph",
-    "board",
-    "export",
-    "board --html ../board.html",
-    "generate --check",
-    "doctor",
-    "hooks status",
-    "build-slot status",
-    "claim ID",
-    "update ID --epoch 1 --note x",
-    "renew --all",
-    "release ID --epoch 1 --note x",
-    "groom ID promote",
-    "msg send --to bench --type note x",
-    "msg check",
-    "start ID",
-    "sync",
-    "verify",
-    "hygiene",
-    "submit",
-    "review ID --approve --worker other",
-    "merge ID",
-    "retire --merged",
-    "edit ID --priority 1 --push",
-    "add x --push",
-];
-const GRAPH: &str = ".delivery/graph.json";
-const IN_WORKTREE: [&str; 4] = ["sync", "verify", "hygiene", "submit"];
+/// A number of tasks, and how often the script is played in each format.
+const SIZES: [(usize, usize); 4] = [(50, 3), (500, 3), (10_000, 3), (100_000, 1)];
 
-/// The rows before those of [`COMMANDS`].
-const OTHERS: [&str; 4] = [
-    "plain git: listing the branches",
-    "plain git: pushing one small commit",
-    "plain git: committing and pushing an edited graph",
-    "`ready`, after that edit",
-];
+fn steps() -> impl Iterator<Item = &'static Step> {
+    SCRIPT.into_iter().flatten()
+}
 
 pub fn run(_: &mut Bench) {
-    let columns = [50, 500, 10_000, 100_000].map(|size| {
-        let fixture = Fixture::new(Size(size), Transport::Daemon);
-        fixture.app.write(".delivery/policy.json", r#"{"verify": ["true"]}"#).publish("Add a check");
-        // The first pass pays for what is done only once, such as making the merge's worktree.
-        [false, false, true].map(|json| pass(&fixture, json))
-    });
-    println!("\n### Each command by size, in ms as text / as JSON\n");
-    println!("| Command | 50 | 500 | 10,000 | 100,000 |\n|---|--:|--:|--:|--:|");
-    let name = |command: &str| {
-        let words = command.split(' ').take_while(|word| !["ID", "x", "--to"].contains(word));
-        format!("`{}`", words.collect::<Vec<_>>().join(" "))
-    };
-    for (row, name) in OTHERS.map(str::to_owned).into_iter().chain(COMMANDS.map(name)).enumerate() {
-        let cells =
-            columns.each_ref().map(|[_, text, json]| format!("{} / {}", text[row].as_millis(), json[row].as_millis()));
+    let untimed = untimed_commands();
+    assert!(untimed.is_empty(), "the script has no row for {untimed:?}");
+    let columns = SIZES.map(|(tasks, passes)| column(Size(tasks), passes));
+    println!("\n### Each command by size, in ms as text / as JSON; the forge is a stand-in for GitHub on loopback\n");
+    println!("| Command | 50 | 500 | 10,000 | 100,000 | Growth from 10,000 |\n|---|--:|--:|--:|--:|--:|");
+    for (row, name) in steps().enumerate().filter_map(|(row, step)| Some((row, step.name()?))) {
+        let times = columns.each_ref().map(|column| column[row]);
+        let cells = times.map(|times| times.map(|[text, json]| format!("{} / {}", text.as_millis(), json.as_millis())));
+        let [.., before, last] = times;
+        let growth = before.zip(last).map(|(before, last)| {
+            let [text, json] = [0, 1].map(|format| last[format].div_duration_f64(before[format]));
+            format!("{:.1}", text.max(json))
+        });
+        let cells: Vec<String> = cells.into_iter().chain([growth]).map(Option::unwrap_or_default).collect();
         println!("| {name} | {} |", cells.join(" | "));
     }
 }
 
-fn pass(fixture: &Fixture, json: bool) -> Vec<Duration> {
-    let (id, app) = (fixture.free_task(), fixture.app.worker("bench"));
-    let worktree = app.cd(format!("../app.worktrees/{}.2", git_delivery::plan::Key::of(&id)));
-    let time = |command: &&str| {
-        if *command == "hygiene" {
-            worktree.write(&id, "work\n").commit("Do the work");
+/// The commands that have a man page, no commands below them, and no row.
+fn untimed_commands() -> Vec<String> {
+    let page = |line: &str| format!("git-delivery-{}-", line.replace(' ', "-"));
+    let timed: Vec<String> = steps().filter_map(Step::timed_line).map(page).collect();
+    let leaves = git_delivery::cli::man_pages().into_iter().filter(|(_, text)| !text.contains(".SH SUBCOMMANDS"));
+    let names = leaves.map(|(file, _)| file.trim_end_matches(".1").to_owned());
+    names.filter(|name| !timed.iter().any(|line| line.starts_with(&format!("{name}-")))).collect()
+}
+
+/// Each step's median as text and as JSON, if it was timed.
+fn column(size: Size, passes: usize) -> Vec<Option<[Duration; 2]>> {
+    let began = Instant::now();
+    let mut rows = vec![[Vec::new(), Vec::new()]; steps().count()];
+    for pass in 1..=passes {
+        let is_first = (size.0, pass) == (SIZES[0].0, 1);
+        // A new one each time, since the script uses tasks up.
+        let mut scene = Scene::new(size);
+        // Pays for what is done only once, such as making the merge's worktree.
+        LIFE.iter().for_each(|step| _ = scene.play(step, false));
+        for json in [false, true] {
+            let format = if json { "JSON" } else { "text" };
+            eprintln!("{size}: pass {pass} of {passes} as {format}, after {} s", began.elapsed().as_secs());
+            for (step, row) in steps().zip(&mut rows).filter(|(step, _)| is_first || !matches!(step, Step::Once(_))) {
+                row[usize::from(json)].extend(scene.play(step, json));
+            }
         }
-        let words = command
-            .split(' ')
-            .map(|word| if word == "ID" { id.as_str() } else { word })
-            .chain(json.then_some("--json"));
-        let mut git = if IN_WORKTREE.contains(command) { &worktree } else { &app }.command("git");
-        let began = Instant::now();
-        let outcome = Outcome::wait(git.arg("delivery").args(words).stdout(Stdio::null()).spawn().unwrap());
-        // `doctor` has findings here, such as the number of branches.
-        assert!(outcome.status == Some(0) || *command == "doctor", "{command}: {}", outcome.stderr);
-        began.elapsed()
-    };
-    app.write(GRAPH, app.read(GRAPH).replacen("\"title\": \"", "\"title\": \"x", 1));
-    let edit =
-        time_git(&app, &["commit", "-q", "-m", "Edit", GRAPH]) + time_git(&app, &["push", "-q", "origin", "main"]);
-    let others = [list(&app), push_one(&app, "pushed"), edit, time(&"ready")];
-    others.into_iter().chain(COMMANDS.iter().map(time)).collect()
+    }
+    eprintln!("{size}: done in {} s", began.elapsed().as_secs());
+    rows.into_iter().map(|row| (!row[0].is_empty()).then(|| row.map(median))).collect()
 }
