@@ -157,7 +157,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun> {
     let would_start =
         openings.take(options.jobs.get().min(options.max_tasks.unwrap_or(usize::MAX))).map(|opening| WouldStart {
             task: snapshot.id(opening.task).clone(),
-            title: plan.graph[opening.task].title.clone(),
+            title: plan.graph.title(opening.task).to_owned(),
             command: agents.command(snapshot.lane(opening.task), Role::Builder).to_vec(),
         });
     let would_start: Vec<WouldStart> = would_start.collect();

@@ -123,7 +123,7 @@ impl Session {
             satisfied: plan.has_reached(edge.event()),
         };
         Ok(ShownTask {
-            title: &task.title,
+            title: plan.graph.title(index),
             repository: plan.graph.repo(index),
             lane: snapshot.lane(index),
             size: task.size,
@@ -131,8 +131,8 @@ impl Session {
             status: snapshot.board_status(index),
             ledger: plan.status(index),
             task: self.store.task_json(snapshot, index)?,
-            starts_after: task.start.iter().map(edge).collect(),
-            completes_after: task.complete.iter().map(edge).collect(),
+            starts_after: plan.graph.starts(index).iter().map(edge).collect(),
+            completes_after: plan.graph.completes(index).iter().map(edge).collect(),
             review: journal.get(task.key.as_str())?,
             fixes: journal.get::<Fixes>(task.key.as_str())?.map(|fixes| fixes.open).unwrap_or_default(),
             logs: files::list(&self.log_dir(&task.key))?,

@@ -30,8 +30,11 @@ macro_rules! checked_name {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                // The other kind of source is our own cache, which has a checksum.
+                let is_from_a_person = deserializer.is_human_readable();
                 let text = compact_str::CompactString::deserialize(deserializer)?;
-                $check(text.as_str()).map(|()| Self(text)).map_err(serde::de::Error::custom)
+                let checked = if is_from_a_person { $check(text.as_str()) } else { Ok(()) };
+                checked.map(|()| Self(text)).map_err(serde::de::Error::custom)
             }
         }
 

@@ -38,7 +38,7 @@ impl Plan {
                 problems.push(ledger::problem(name, Some(header.task_line), message));
             }
             statuses[task.index()] = Some(header.status);
-            if header.status == Status::Complete && !graph[task].complete.is_empty() {
+            if header.status == Status::Complete && !graph.completes(task).is_empty() {
                 completed.push((task, name, header.status_line));
             }
         }
@@ -64,7 +64,7 @@ impl Plan {
                 _ if graph[event.task()].kind != TaskKind::Group => false,
                 _ => {
                     graph.needs(event).all(|need| reached[need.index()])
-                        && graph[event.task()].complete.iter().all(|edge| reached[edge.event().index()])
+                        && graph.completes(event.task()).iter().all(|edge| reached[edge.event().index()])
                 }
             };
         }
@@ -91,12 +91,12 @@ impl Plan {
 
     /// The start edges that are not yet satisfied.
     pub fn open_starts(&self, task: TaskIx) -> impl Iterator<Item = Edge> + '_ {
-        self.open(&self.graph[task].start)
+        self.open(self.graph.starts(task))
     }
 
     /// The complete edges that are not yet satisfied.
     pub fn open_completes(&self, task: TaskIx) -> impl Iterator<Item = Edge> + '_ {
-        self.open(&self.graph[task].complete)
+        self.open(self.graph.completes(task))
     }
 
     fn open<'a>(&'a self, edges: &'a [Edge]) -> impl Iterator<Item = Edge> + 'a {

@@ -247,7 +247,7 @@ mod tests {
                 let mut waits = vec![false; 300];
                 for task in plan.graph.indexes().skip(2) {
                     waits[task.index()] =
-                        plan.graph[task].start.iter().any(|edge| edge.task == first || waits[edge.task.index()]);
+                        plan.graph.starts(task).iter().any(|edge| edge.task == first || waits[edge.task.index()]);
                 }
                 (first, waits.into_iter().filter(|waits| *waits).count())
             };

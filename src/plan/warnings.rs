@@ -70,7 +70,7 @@ fn write_clashes(graph: &Graph) -> Vec<String> {
     const NEIGHBOURS: usize = 8;
     let mut writers: BTreeMap<&str, Vec<(TaskIx, Option<u32>)>> = BTreeMap::new();
     for task in graph.order.iter().filter(|event| !event.is_completion()).map(|event| event.task()) {
-        for write in graph[task].writes.iter().filter(|write| write.is_literal()) {
+        for write in graph.writes(task).iter().filter(|write| write.is_literal()) {
             writers.entry(&write.glob).or_default().push((task, write.repo));
         }
     }
@@ -80,7 +80,7 @@ fn write_clashes(graph: &Graph) -> Vec<String> {
         for (at, &(later, later_repo)) in tasks.iter().enumerate() {
             let clash = tasks[..at].iter().rev().take(NEIGHBOURS).find(|&&(earlier, repo)| {
                 let same_file = repo.is_none() || later_repo.is_none() || repo == later_repo;
-                let share = graph[earlier].shared.iter().any(|(a, _)| graph[later].shared.iter().any(|(b, _)| a == b));
+                let share = graph.shared(earlier).iter().any(|(a, _)| graph.shared(later).iter().any(|(b, _)| a == b));
                 same_file && !share && ancestry.is_unordered(earlier, later)
             });
             warnings.extend(clash.map(|&(earlier, _)| {

@@ -191,12 +191,12 @@ impl Origin {
         let _lock = match Lock::try_acquire(&path)? {
             Some(lock) => lock,
             None => Lock::acquire(&path).inspect(|_| {
-                let is_pinned = |want: &Want| {
+                let is_under_its_pin = |want: &Want| {
                     want.pin.and_then(|pin| self.pinned(pin)).is_some_and(|pinned| self.repo.contains(pinned, want.tip))
                 };
                 let is_whole = |want: &Want| super::records::is_whole(&self.repo, want.tip, want.known);
                 wants.retain(|want| {
-                    !(self.repo.has(want.tip) && (is_pinned(want) || is_record(want) && is_whole(want)))
+                    !(self.repo.has(want.tip) && (is_under_its_pin(want) || is_record(want) && is_whole(want)))
                 });
             })?,
         };

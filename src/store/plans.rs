@@ -24,10 +24,6 @@ pub(super) struct Plans {
     graph: Option<(Oid, Compiled)>,
     ledger: Option<Ledger>,
     run_ledger: Option<Ledger>,
-    /// By commit.
-    policy: Option<(Oid, Result<Policy, Vec<Problem>>)>,
-    /// By commit, with the graph's blob. Only a plan that the commit holds whole, outside any run.
-    plan: Option<(Oid, Plan, Oid)>,
 }
 
 /// A graph's blob and a ledger's tree that make a valid plan, with what that ledger says of each task.
@@ -58,13 +54,7 @@ impl Store {
 
     pub(super) fn policy_at(&self, commit: Option<Oid>) -> Result<Result<Policy, Vec<Problem>>> {
         let Some(commit) = commit else { return Ok(Ok(Policy::default())) };
-        if let Some((_, policy)) = self.plans.borrow().policy.as_ref().filter(|(known, _)| *known == commit) {
-            return Ok(policy.clone());
-        }
-        let file = self.origin.file(self.origin.source(), commit, POLICY_PATH)?;
-        let policy = Policy::of_file(file.as_deref());
-        self.plans.borrow_mut().policy = Some((commit, policy.clone()));
-        Ok(policy)
+        Ok(Policy::of_file(self.origin.file(self.origin.source(), commit, POLICY_PATH)?.as_deref()))
     }
 
     /// The origin of the repository with the graph, if that is not the plan repository.
@@ -91,25 +81,7 @@ impl Store {
         base: Option<Oid>,
         policy: &Policy,
     ) -> Result<(Plan, Oid)> {
-        let design = self.design_origin(policy)?;
-        let whole = tip.filter(|_| design.is_none() && base.is_none());
-        if let Some((_, plan, blob)) = self.plans.borrow().plan.as_ref().filter(|(known, ..)| Some(*known) == whole) {
-            return Ok((plan.clone(), *blob));
-        }
-        let (plan, blob) = self.read_plan(design, branch, tip, base, policy)?;
-        self.plans.borrow_mut().plan = whole.map(|tip| (tip, plan.clone(), blob));
-        Ok((plan, blob))
-    }
-
-    fn read_plan(
-        &self,
-        design: Option<Origin>,
-        branch: &str,
-        tip: Option<Oid>,
-        base: Option<Oid>,
-        policy: &Policy,
-    ) -> Result<(Plan, Oid)> {
-        let graph = match &design {
+        let graph = match &self.design_origin(policy)? {
             Some(design) => {
                 let wants = |listing: &Listing| {
                     Origin::wants(&listing.heads, [(design.default_branch(listing).as_str(), Some(Pin::Default))])

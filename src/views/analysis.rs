@@ -41,7 +41,7 @@ pub fn analyze<'a>(plan: &'a Plan, source: &'a str, workers: &[NonZeroUsize]) ->
     let (graph, schedule) = (&plan.graph, Schedule::new(plan));
     let length = schedule.critical_length();
     let makespans: BTreeMap<_, _> = workers.iter().map(|&workers| (workers, schedule.makespan(workers))).collect();
-    let unblocker = |(task, unblocks)| Unblocker { task: &graph[task].id, title: &graph[task].title, unblocks };
+    let unblocker = |(task, unblocks)| Unblocker { task: &graph[task].id, title: graph.title(task), unblocks };
     Analysis {
         source,
         unit: "size units (S=1, M=2, L=4, XL=8); makespans are estimates",

@@ -98,7 +98,7 @@ impl<'a> Board<'a> {
             let (status, availability) = (snapshot.board_status(task), snapshot.availability(snapshot.claim_of(task)));
             let unpromoted = status == BoardStatus::InReview
                 && matches!(availability, Availability::Delivered | Availability::Complete);
-            let (id, title, lane) = (&graph[task].id, &graph[task].title, snapshot.lane(task));
+            let (id, title, lane) = (&graph[task].id, graph.title(task), snapshot.lane(task));
             columns[status as usize].tasks.push(Card { task, id, title, lane, holder, unpromoted });
         }
 

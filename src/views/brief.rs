@@ -14,7 +14,7 @@ use crate::record::{Item, ROLE_PREFIX, task_branch};
 pub fn brief(graph: &Graph, task: TaskIx, json: &Value, policy: &Policy) -> String {
     let own = &graph[task];
     let mut brief = Brief(String::new());
-    brief.line(format_args!("# {}: {}\n", own.id, printable(&own.title)));
+    brief.line(format_args!("# {}: {}\n", own.id, printable(graph.title(task))));
     brief.line(format_args!(
         "Repository {}, lane {}, size {}, priority {}.",
         graph.repo(task),
@@ -22,8 +22,8 @@ pub fn brief(graph: &Graph, task: TaskIx, json: &Value, policy: &Policy) -> Stri
         own.size,
         own.priority
     ));
-    if !own.labels.is_empty() {
-        brief.line(format_args!("Labels: {}.", printable(&own.labels.join(", "))));
+    if !graph.labels(task).is_empty() {
+        brief.line(format_args!("Labels: {}.", printable(&graph.labels(task).join(", "))));
     }
     match own.kind {
         TaskKind::Group => brief.line("This is a group. It has no work of its own, and nobody claims it."),
@@ -37,11 +37,11 @@ pub fn brief(graph: &Graph, task: TaskIx, json: &Value, policy: &Policy) -> Stri
     }
 
     brief.heading("Prerequisites");
-    if own.start.is_empty() && own.complete.is_empty() {
+    if graph.edges(task).next().is_none() {
         brief.line("None.");
     }
-    brief.edges(graph, "Starts", &own.start, &json["start"]);
-    brief.edges(graph, "Completes", &own.complete, &json["complete"]);
+    brief.edges(graph, "Starts", graph.starts(task), &json["start"]);
+    brief.edges(graph, "Completes", graph.completes(task), &json["complete"]);
 
     if own.is_work() {
         brief.write_scope(graph, task, &json["writes"]);
@@ -109,16 +109,16 @@ impl Brief {
     /// Written edges come first in `edges`, in the order of `written`; implied ones follow.
     fn edges(&mut self, graph: &Graph, verb: &str, edges: &[Edge], written: &Value) {
         for (at, edge) in edges.iter().enumerate() {
-            let other = &graph[edge.task];
             let state = if edge.kind.needs_complete() { "complete" } else { "delivered" };
             self.line(format_args!(
                 "- {verb} once {} is {state} ({}): {}",
-                other.id,
+                graph[edge.task].id,
                 edge.kind,
-                printable(&other.title)
+                printable(graph.title(edge.task))
             ));
-            let written = Some(&written[at])
-                .filter(|written| written["task"].as_str().is_some_and(|id| Key::of(id.trim()) == other.key));
+            let written = Some(&written[at]).filter(|written| {
+                written["task"].as_str().is_some_and(|id| Key::of(id.trim()) == graph[edge.task].key)
+            });
             for (label, field) in [("Needed", "need"), ("Why", "why")] {
                 if let Some(text) = written.and_then(|written| written[field].as_str()) {
                     self.line(format_args!("  - {label}: {}", printable(text)));
@@ -129,7 +129,7 @@ impl Brief {
 
     fn write_scope(&mut self, graph: &Graph, task: TaskIx, writes: &Value) {
         self.heading("Write scope");
-        if graph[task].writes.is_empty() {
+        if graph.writes(task).is_empty() {
             self.line(format_args!(
                 "- No paths are declared: change only what the outcome needs, in {}.",
                 graph.repo(task)
@@ -138,7 +138,7 @@ impl Brief {
         for entry in writes.as_array().into_iter().flatten().filter_map(Value::as_str) {
             self.line(format_args!("- {}", printable(entry)));
         }
-        for &(resource, mode) in &graph[task].shared {
+        for &(resource, mode) in graph.shared(task) {
             let resource = &graph.resources[resource as usize];
             let rule = match mode {
                 Mode::Exclusive => {

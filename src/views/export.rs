@@ -1,5 +1,6 @@
 //! The plan with its current status, one row a task. `import` reads both forms back.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ pub struct Row<'a> {
     repo: &'a Id,
     size: Size,
     priority: u8,
-    labels: Vec<&'a str>,
+    labels: &'a [CompactString],
     start: Vec<&'a str>,
     complete_after: Vec<&'a str>,
     #[serde(flatten)]
@@ -82,7 +83,7 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Ite
         let claim = snapshot.claim_of(at).and_then(Observed::summary).filter(|claim| claim.state.is_held());
         Row {
             id: &task.id,
-            title: &task.title,
+            title: graph.title(at),
             status: snapshot.board_status(at),
             ledger: plan.status(at),
             holder: claim.map(|claim| claim.claimant.as_str()),
@@ -95,9 +96,9 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: Written<'a>) -> Result<impl Ite
             repo: graph.repo(at),
             size: task.size,
             priority: task.priority,
-            labels: task.labels.iter().map(|label| label.as_str()).collect(),
-            start: ids(&task.start),
-            complete_after: ids(&task.complete),
+            labels: graph.labels(at),
+            start: ids(graph.starts(at)),
+            complete_after: ids(graph.completes(at)),
             texts: written.of(task),
         }
     }))

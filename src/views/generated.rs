@@ -58,7 +58,7 @@ fn index(graph: &Graph, lanes: &[Vec<TaskIx>]) -> String {
         };
         let _ = write!(page, "| [{}]({}#{}) |", escape(task.id.as_str()), file_of(graph, at), task.key);
         let (lane, repo, priority) = (graph.lane(at).as_str(), graph.repo(at).as_str(), task.priority.to_string());
-        for cell in [&task.title, lane, repo, size, &priority, &ids(&task.start), &ids(&task.complete)] {
+        for cell in [graph.title(at), lane, repo, size, &priority, &ids(graph.starts(at)), &ids(graph.completes(at))] {
             page.extend([" ", &escape(cell), " |"]);
         }
         page.push('\n');
@@ -79,7 +79,7 @@ fn lane(graph: &Graph, tasks: &[TaskIx], written: Written<'_>, policy: &Policy) 
             "\n<a id=\"{}\"></a>\n\n## {}: {}\n\n",
             task.key,
             escape(task.id.as_str()),
-            escape(&task.title)
+            escape(graph.title(at))
         );
         page.extend(["````text\n", &prompt, "````\n"]);
     }

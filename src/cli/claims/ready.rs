@@ -103,7 +103,7 @@ impl Ready {
             let row = Row {
                 task: &task.id,
                 repository: graph.repo(opening.task),
-                title: Cow::Borrowed(&task.title),
+                title: Cow::Borrowed(graph.title(opening.task)),
                 lane: snapshot.lane(opening.task),
                 size: task.size,
                 priority: task.priority,

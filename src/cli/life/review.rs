@@ -91,14 +91,14 @@ fn list(context: &mut Context, session: &Session, run: &RunFlag) -> Result<()> {
         waiting.iter().filter_map(|standing| Some((standing, standing.record.as_ref()?, standing.head?))).collect();
     let rows = waiting.iter().map(|(standing, record, head)| {
         json!({
-            "task": record.id, "title": graph[standing.task].title, "head": head, "branch": snapshot.work_branch(standing.task),
+            "task": record.id, "title": graph.title(standing.task), "head": head, "branch": snapshot.work_branch(standing.task),
             "claimant": record.claimant, "run": record.handoff.run,
             "failedRounds": standing.review.as_ref().map_or(0, |review| review.failed_rounds),
         })
     });
     context.report(&json!({ "waiting": rows.collect::<Vec<_>>() }), |out| {
         for (standing, record, head) in &waiting {
-            let (branch, title) = (snapshot.work_branch(standing.task), &graph[standing.task].title);
+            let (branch, title) = (snapshot.work_branch(standing.task), graph.title(standing.task));
             out.styled(NAME, &record.id).line(format_args!(
                 "  {} on {branch} by {}  {title}",
                 head.short(),

@@ -1,6 +1,7 @@
 //! `list`.
 
 use clap::Args;
+use compact_str::CompactString;
 use serde::Serialize;
 
 use crate::base::Result;
@@ -8,7 +9,7 @@ use crate::cli::flags::{FilterFlags, RunFlag};
 use crate::cli::out::{DIM, NAME, Out};
 use crate::cli::{Context, Run};
 use crate::plan::graph::Size;
-use crate::plan::{Id, Task};
+use crate::plan::{Id, TaskIx};
 use crate::record::Worker;
 use crate::rules::Observed;
 use crate::rules::board::BoardStatus;
@@ -48,7 +49,7 @@ struct Row<'a> {
     repository: &'a Id,
     priority: u8,
     size: Size,
-    labels: Vec<&'a str>,
+    labels: &'a [CompactString],
     holder: Option<&'a Worker>,
 }
 
@@ -59,23 +60,24 @@ impl Run for List {
         let (graph, is_wanted) = (&snapshot.plan()?.graph, self.filter.filter().resolve(snapshot)?);
         let lower = |texts: &[String]| texts.iter().map(|text| text.to_lowercase()).collect::<Vec<_>>();
         let (words, labels) = (lower(&self.text), lower(&self.label));
-        let matches = |task: &Task| {
-            labels.iter().all(|wanted| task.labels.iter().any(|label| label.to_lowercase() == *wanted))
-                && words.iter().all(|word| format!("{} {}", task.id, task.title).to_lowercase().contains(word))
+        let matches = |task: TaskIx| {
+            labels.iter().all(|wanted| graph.labels(task).iter().any(|label| label.to_lowercase() == *wanted))
+                && words
+                    .iter()
+                    .all(|word| format!("{} {}", graph[task].id, graph.title(task)).to_lowercase().contains(word))
         };
-        let indexes =
-            graph.indexes().filter(|&task| is_wanted(task) && snapshot.in_scope(task) && matches(&graph[task]));
+        let indexes = graph.indexes().filter(|&task| is_wanted(task) && snapshot.in_scope(task) && matches(task));
         let rows = indexes.map(|index| {
             let (task, claim) = (&graph[index], snapshot.claim_of(index).and_then(Observed::summary));
             Row {
                 task: &task.id,
-                title: &task.title,
+                title: graph.title(index),
                 status: snapshot.board_status(index),
                 lane: snapshot.lane(index),
                 repository: graph.repo(index),
                 priority: task.priority,
                 size: task.size,
-                labels: task.labels.iter().map(|label| label.as_str()).collect(),
+                labels: graph.labels(index),
                 holder: claim.filter(|claim| claim.state.is_held()).map(|claim| &claim.claimant),
             }
         });

@@ -99,7 +99,7 @@ impl Job<'_> {
             let tree = worktree.git().arg("write-tree").text()?.parse().map_err(Error::io)?;
             let merged =
                 files::read(&worktree.git_dir().join("MERGE_HEAD"))?.and_then(|id| Oid::from_hex(id.trim_ascii()));
-            let title = text::fold(&text::printable(&snapshot.plan()?.graph[task].title));
+            let title = text::fold(&text::printable(snapshot.plan()?.graph.title(task)));
             let message = if merged.is_some() {
                 format!("Merge {} into {}\n", self.fleet.run.base, binding.branch)
             } else {

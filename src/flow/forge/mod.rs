@@ -73,7 +73,7 @@ impl Case<'_> {
 
     /// `[ID] title`.
     fn title(&self) -> Result<String> {
-        let title = text::fold(&self.snapshot.plan()?.graph[self.task].title);
+        let title = text::fold(self.snapshot.plan()?.graph.title(self.task));
         Ok(format!("[{}] {}", self.id, text::truncate(&text::printable(&title), 140)))
     }
 

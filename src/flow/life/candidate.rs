@@ -91,6 +91,6 @@ pub(super) fn merge_commit(
     tree: Oid,
     parents: [Oid; 2],
 ) -> Result<Oid> {
-    let task = &snapshot.plan()?.graph[task];
-    repo.write_commit(tree, &parents, &format!("[{}] {}\n", task.id, text::printable(&text::fold(&task.title))))
+    let title = text::fold(snapshot.plan()?.graph.title(task));
+    repo.write_commit(tree, &parents, &format!("[{}] {}\n", snapshot.id(task), text::printable(&title)))
 }

@@ -78,7 +78,7 @@ impl Session {
             };
             tasks.push(TaskStatus {
                 task: snapshot.id(task).clone(),
-                title: plan.graph[task].title.clone(),
+                title: plan.graph.title(task).to_owned(),
                 stage,
                 worker: record.map(|record| record.claimant.clone()),
                 head: standing.head.or_else(|| Some(record?.merged.as_ref()?.head)),

@@ -1,5 +1,6 @@
 //! Grooming and the fix queue.
 
+use compact_str::CompactString;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub struct Candidate<'a> {
     pub lane: &'a Id,
     pub priority: u8,
     pub size: Size,
-    pub labels: Vec<&'a str>,
+    pub labels: &'a [CompactString],
     pub outcome: String,
     pub validation: String,
     pub notes: String,
@@ -78,12 +79,12 @@ impl Session {
             let (task, json) = (&plan.graph[index], self.store.task_json(snapshot, index)?);
             Ok(Candidate {
                 task: &task.id,
-                title: &task.title,
+                title: plan.graph.title(index),
                 repository: plan.graph.repo(index),
                 lane: snapshot.lane(index),
                 priority: task.priority,
                 size: task.size,
-                labels: task.labels.iter().map(|label| label.as_str()).collect(),
+                labels: plan.graph.labels(index),
                 outcome: prose(&json["outcome"]).into(),
                 validation: prose(&json["validation"]).into(),
                 notes: prose(&json["notes"]).into(),

@@ -101,9 +101,8 @@ impl Session {
     /// The ledger's evidence for each prerequisite that has some, and for the task's own earlier delivery.
     fn deliveries(&self, snapshot: &Snapshot, task: TaskIx) -> Result<String> {
         let (plan, origin, mut text) = (snapshot.plan()?, &self.store.origin, String::new());
-        let own = &plan.graph[task];
         let tips = [snapshot.heads.get(snapshot.ledger_branch()), snapshot.source.commit];
-        for other in own.start.iter().chain(&own.complete).map(|edge| edge.task).chain([task]) {
+        for other in plan.graph.edges(task).map(|edge| edge.task).chain([task]) {
             let Some(status) = plan.status(other) else { continue };
             let path = ledger::path(&plan.graph[other].key);
             let _ = writeln!(text, "{} is {status}, says `{path}`.\n", snapshot.id(other));

@@ -5,35 +5,28 @@ use std::collections::HashMap;
 use super::read::Declared;
 use super::reader::Object;
 use super::task::Draft;
-use super::{Edge, EdgeKind, Task, TaskIx, TaskKind};
+use super::{Edge, EdgeKind, TaskIx, TaskKind};
 
-pub(super) fn link(
-    tasks: &mut [Task],
-    drafts: &[Draft<'_>],
-    repositories: &[Object<'_>],
-    root: Option<String>,
-    declared: &Declared,
-) {
+pub(super) fn link(drafts: &mut [Draft<'_>], repositories: &[Object<'_>], root: Option<String>, declared: &Declared) {
     let root = root.as_deref().unwrap_or("ADOPT.01");
     let mut slices: HashMap<(u32, u32), TaskIx> = HashMap::new();
-    for (index, Draft { object, .. }) in
-        drafts.iter().enumerate().filter(|(_, draft)| draft.object.place.list == "adoptionSlices")
-    {
-        let slice = TaskIx(index as u32);
-        if slices.insert((tasks[index].repo, tasks[index].lane), slice).is_some() {
+    for index in 0..drafts.len() {
+        let (slice, Draft { object, task, start, .. }) = (TaskIx(index as u32), &mut drafts[index]);
+        if task.kind != TaskKind::Slice {
+            continue;
+        }
+        if slices.insert((task.repo, task.lane), slice).is_some() {
             object.report(&[], "a second slice for the same repository and lane");
         }
         let found = declared
             .tasks
             .resolve(root, object.reader)
             .map_err(|reason| format!("it starts after the `adoptionRoot`: {reason}"));
-        tasks[index]
-            .start
-            .extend(object.check(&[], found).map(|root| Edge { task: TaskIx(root), kind: EdgeKind::Artifact }));
+        start.extend(object.check(&[], found).map(|root| Edge { task: TaskIx(root), kind: EdgeKind::Artifact }));
         if let Some(owner) = object.required("adoptionTask").and_then(|_| object.name("adoptionTask", &declared.tasks))
         {
-            tasks[index].lane = tasks[owner as usize].lane;
-            let complete = &mut tasks[owner as usize].complete;
+            drafts[index].task.lane = drafts[owner as usize].task.lane;
+            let complete = &mut drafts[owner as usize].complete;
             if complete.iter().all(|edge| edge.task != slice) {
                 complete.push(Edge { task: slice, kind: EdgeKind::Integration });
             }
@@ -42,12 +35,12 @@ pub(super) fn link(
 
     let owners: Vec<Option<u32>> =
         repositories.iter().map(|repository| repository.name("adoptionTask", &declared.tasks)).collect();
-    for (index, task) in tasks.iter_mut().enumerate() {
+    for (index, Draft { task, start, .. }) in drafts.iter_mut().enumerate() {
         if matches!(task.kind, TaskKind::Adoption | TaskKind::Slice) || task.accepted {
             continue;
         }
         let owner = || owners.get(task.repo as usize).copied().flatten().map(TaskIx);
         let gate = slices.get(&(task.repo, task.lane)).copied().or_else(owner).filter(|gate| gate.index() != index);
-        task.start.extend(gate.map(|gate| Edge { task: gate, kind: EdgeKind::Adoption }));
+        start.extend(gate.map(|gate| Edge { task: gate, kind: EdgeKind::Adoption }));
     }
 }

@@ -47,10 +47,11 @@ enum Visit {
 impl Graph {
     /// The events that must come before `event`. A group is delivered only when it is complete.
     pub fn needs(&self, event: Event) -> impl Iterator<Item = Event> + '_ {
-        let task = &self[event.task()];
-        let start = if event.is_completion() { &[] } else { &task.start[..] };
-        let complete = if event.is_completion() != (task.kind == TaskKind::Group) { &task.complete[..] } else { &[] };
-        let own = event.is_completion().then(|| Event::delivered(event.task()));
+        let task = event.task();
+        let start = if event.is_completion() { &[] } else { self.starts(task) };
+        let complete =
+            if event.is_completion() != (self[task].kind == TaskKind::Group) { self.completes(task) } else { &[] };
+        let own = event.is_completion().then(|| Event::delivered(task));
         start.iter().chain(complete).map(|edge| edge.event()).chain(own)
     }
 

@@ -1,6 +1,7 @@
 //! The graph, validated and compiled: names are resolved to indexes, and prose stays in the file.
 
 mod adoption;
+mod column;
 mod events;
 mod fields;
 mod read;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use events::Event;
 pub use read::{MAX_BYTES, MAX_TASKS, check_size};
 
+use self::column::Column;
 use super::{Id, Key};
 use crate::base::{Error, Result, text};
 use crate::words;
@@ -95,11 +97,11 @@ impl Write {
     }
 }
 
+/// A task's fields of fixed size. [`Graph`] has its title and its lists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub id: Id,
     pub key: Key,
-    pub title: String,
     pub kind: TaskKind,
     /// An index into [`Graph::lanes`].
     pub lane: u32,
@@ -114,13 +116,6 @@ pub struct Task {
     pub out_of_scope: bool,
     /// Filed by a dependency bot.
     pub bot: bool,
-    /// Written and implied start edges.
-    pub start: Vec<Edge>,
-    pub complete: Vec<Edge>,
-    pub labels: Vec<CompactString>,
-    pub writes: Vec<Write>,
-    /// Indexes into [`Graph::resources`].
-    pub shared: Vec<(u32, Mode)>,
     /// Where its JSON object stands in the file, after any byte order mark.
     pub span: Range<u32>,
 }
@@ -142,6 +137,12 @@ pub struct Graph {
     /// Every event, after all that it needs.
     pub order: Vec<Event>,
     by_key: Vec<TaskIx>,
+    titles: Column<String>,
+    starts: Column<Vec<Edge>>,
+    completes: Column<Vec<Edge>>,
+    labels: Column<Vec<CompactString>>,
+    writes: Column<Vec<Write>>,
+    shared: Column<Vec<(u32, Mode)>>,
 }
 
 impl Graph {
@@ -183,9 +184,41 @@ impl Graph {
         &self.repositories[self[task].repo as usize]
     }
 
+    pub fn title(&self, task: TaskIx) -> &str {
+        &self.titles[task]
+    }
+
+    /// Its start edges, written and implied.
+    pub fn starts(&self, task: TaskIx) -> &[Edge] {
+        &self.starts[task]
+    }
+
+    /// Its complete edges.
+    pub fn completes(&self, task: TaskIx) -> &[Edge] {
+        &self.completes[task]
+    }
+
+    /// Its start edges, then its complete edges.
+    pub fn edges(&self, task: TaskIx) -> impl Iterator<Item = &Edge> + Clone {
+        self.starts(task).iter().chain(self.completes(task))
+    }
+
+    pub fn labels(&self, task: TaskIx) -> &[CompactString] {
+        &self.labels[task]
+    }
+
+    pub fn writes(&self, task: TaskIx) -> &[Write] {
+        &self.writes[task]
+    }
+
+    /// The resources that it declares, as indexes into [`Graph::resources`].
+    pub fn shared(&self, task: TaskIx) -> &[(u32, Mode)] {
+        &self.shared[task]
+    }
+
     /// The resources that a task must lease while it works.
     pub fn exclusive_resources(&self, task: TaskIx) -> impl Iterator<Item = &Id> {
-        let exclusive = self[task].shared.iter().filter(|(_, mode)| *mode == Mode::Exclusive);
+        let exclusive = self.shared(task).iter().filter(|(_, mode)| *mode == Mode::Exclusive);
         exclusive.map(|(resource, _)| &self.resources[*resource as usize])
     }
 }

@@ -48,9 +48,10 @@ impl Graph {
             });
             drafts.extend(task::Draft::read(object, id, &declared));
         }
-        let mut tasks: Vec<Task> = drafts.iter_mut().map(|draft| draft.link(&declared)).collect();
-        adoption::link(&mut tasks, &drafts, &repository_objects, top.adoption_root, &declared);
+        drafts.iter_mut().for_each(|draft| draft.link(&declared));
+        adoption::link(&mut drafts, &repository_objects, top.adoption_root, &declared);
 
+        let tasks: Vec<Task> = drafts.iter().map(|draft| draft.task.clone()).collect();
         let mut by_key: Vec<TaskIx> = (0..tasks.len() as u32).map(TaskIx).collect();
         by_key.sort_unstable_by(|a, b| tasks[a.index()].key.cmp(&tasks[b.index()].key));
         let Declared { repositories, lanes, resources, .. } = declared;
@@ -61,6 +62,12 @@ impl Graph {
             tasks,
             order: Vec::new(),
             by_key,
+            titles: drafts.iter().map(|draft| draft.title.as_str()).collect(),
+            starts: drafts.iter().map(|draft| &draft.start).collect(),
+            completes: drafts.iter().map(|draft| &draft.complete).collect(),
+            labels: drafts.iter().map(|draft| &draft.labels).collect(),
+            writes: drafts.iter().map(|draft| &draft.writes).collect(),
+            shared: drafts.iter().map(|draft| &draft.shared).collect(),
         };
         for (task, path) in graph.sort_events() {
             drafts[task.index()].object.report(&[], &format!("deadlock: {path}"));

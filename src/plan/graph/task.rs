@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use compact_str::CompactString;
 use serde_json::Value;
 
 use super::read::Declared;
@@ -13,7 +14,13 @@ use crate::plan::{Id, Key, ledger};
 pub(super) struct Draft<'a> {
     /// Cut down to the fields that name other tasks, so that prose is not held for the whole graph.
     pub object: Object<'a>,
-    task: Option<Task>,
+    pub task: Task,
+    pub title: String,
+    pub start: Vec<Edge>,
+    pub complete: Vec<Edge>,
+    pub labels: Vec<CompactString>,
+    pub writes: Vec<Write>,
+    pub shared: Vec<(u32, Mode)>,
 }
 
 impl<'a> Draft<'a> {
@@ -61,7 +68,6 @@ impl<'a> Draft<'a> {
         let task = Task {
             key: id.key(),
             id,
-            title,
             kind,
             lane: lane.unwrap_or(0),
             repo: repo.unwrap_or(0),
@@ -71,20 +77,14 @@ impl<'a> Draft<'a> {
             accepted,
             out_of_scope,
             bot,
-            start: Vec::new(),
-            complete: Vec::new(),
-            labels,
-            writes,
-            shared,
             span: start..start + object.place.raw.len() as u32,
         };
-        Some(Self { object, task: Some(task) })
+        Some(Self { object, task, title, start: Vec::new(), complete: Vec::new(), labels, writes, shared })
     }
 
-    pub fn link(&mut self, declared: &Declared) -> Task {
-        let mut task = self.task.take().expect("each draft is linked once");
-        task.start = self.edges("start", &task.key, declared);
-        task.complete = self.edges("complete", &task.key, declared);
+    pub fn link(&mut self, declared: &Declared) {
+        self.start = self.edges("start", declared);
+        self.complete = self.edges("complete", declared);
         for (key, value) in &self.object.fields {
             let names_task = value.as_str().is_some_and(|name| declared.tasks.get(name).is_some());
             self.object.check(
@@ -92,10 +92,9 @@ impl<'a> Draft<'a> {
                 fields::check_name(key, value.is_array() || value.get("task").is_some() || names_task),
             );
         }
-        task
     }
 
-    fn edges(&self, list: &str, own: &Key, declared: &Declared) -> Vec<Edge> {
+    fn edges(&self, list: &str, declared: &Declared) -> Vec<Edge> {
         use EdgeKind::{Artifact, Contract, Design, Integration, Release};
         let kinds: &[EdgeKind] = if list == "start" { &[Artifact, Contract, Design, Release] } else { &[Integration] };
         let mut seen = HashSet::new();
@@ -115,7 +114,7 @@ impl<'a> Draft<'a> {
                 })?,
             };
             let task = TaskIx(declared.tasks.resolve(name, self.object.reader)?);
-            if Key::of(name.trim()) == *own {
+            if Key::of(name.trim()) == self.task.key {
                 return Err("a task cannot wait for itself".to_owned());
             }
             if seen.insert(task) { Ok(Edge { task, kind }) } else { Err(format!("repeated edge to `{name}`")) }

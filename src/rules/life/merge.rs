@@ -168,9 +168,10 @@ pub fn conflict_reason(target: &str, paths: &[String]) -> String {
 
 /// Refuses changes to the ledger files of other tasks that the task's `writes` does not list.
 pub fn check_ledger_writes(snapshot: &Snapshot, task: TaskIx, changed: &[String]) -> Result<(), String> {
-    let task = &snapshot.valid_plan().graph[task];
+    let graph = &snapshot.valid_plan().graph;
+    let (writes, task) = (graph.writes(task), &graph[task]);
     // A glob counts only if it is aimed at the ledger: `**` is no licence to finish other tasks.
-    let aimed = task.writes.iter().filter(|write| write.stem().starts_with("ledger/"));
+    let aimed = writes.iter().filter(|write| write.stem().starts_with("ledger/"));
     let pattern = |glob: &str| if glob.ends_with('/') { format!("{glob}**") } else { glob.replace("<key>", "*") };
     let listed: Vec<globset::GlobMatcher> =
         aimed.filter_map(|write| Some(globset::Glob::new(&pattern(&write.glob)).ok()?.compile_matcher())).collect();

@@ -110,7 +110,7 @@ impl<'a> Statement<'a> {
                 let is_recorded = record.is_some_and(|record| record.handoff.prs.iter().any(is_it));
                 (!is_recorded).then(|| format!("has no pull request #{number} on its record"))
             }
-            _ => (plan.graph[task].complete.is_empty() && plan.status(task) != Some(Status::Superseded))
+            _ => (plan.graph.completes(task).is_empty() && plan.status(task) != Some(Status::Superseded))
                 .then(|| "has no subtasks in the merged graph".to_owned()),
         };
         lack.map_or(Ok(()), |lack| Err(Error::refused(format!("{id} {lack}"))))

@@ -240,7 +240,7 @@ impl Turn<'_> {
         let (graph, record) = (&self.queue.plan.graph, self.snapshot.record_of(task));
         Next {
             task: Some(graph[task].id.clone()),
-            title: Some(graph[task].title.clone()),
+            title: Some(graph.title(task).to_owned()),
             repository: Some(graph.repo(task).clone()),
             lane: Some(self.queue.lane_of(task).clone()),
             branch: Some(self.snapshot.work_branch(task)),

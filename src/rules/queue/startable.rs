@@ -215,8 +215,8 @@ impl<'a, 'w> Queue<'a, 'w> {
             .collect();
         self.plan.rank(&mut openings, |opening| opening.task);
         openings.sort_by_key(Phase::of);
-        let busy = Scopes::new(self.live().flat_map(|task| &graph[task].writes));
-        let overlaps = |opening: &&Opening<'a>| graph[opening.task].writes.iter().any(|write| busy.overlap(write));
+        let busy = Scopes::new(self.live().flat_map(|task| graph.writes(task)));
+        let overlaps = |opening: &&Opening<'a>| graph.writes(opening.task).iter().any(|write| busy.overlap(write));
         let in_order = openings.iter().filter(|opening| !overlaps(opening)).chain(openings.iter().filter(overlaps));
         // Racers then collide on the same few tasks, rather than pass a cap together.
         let mut room = self.room.clone();

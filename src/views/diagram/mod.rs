@@ -54,7 +54,7 @@ impl<'a> Diagram<'a> {
                 && (Some(task) == focus || lane.as_ref().is_none_or(|lane| snapshot.lane(task) == lane))
         };
         let links = graph.indexes().filter(|&task| is_chosen(task)).flat_map(|task| {
-            let edges = graph[task].start.iter().chain(&graph[task].complete);
+            let edges = graph.edges(task);
             edges.filter(|edge| related[edge.task.index()]).map(move |edge| (edge.task, task, edge.kind))
         });
 
@@ -66,7 +66,7 @@ impl<'a> Diagram<'a> {
             positions[task.index()] = nodes.len();
             nodes.push(Node {
                 id: &graph[task].id,
-                title: &graph[task].title,
+                title: graph.title(task),
                 status: snapshot.board_status(task),
                 lane: snapshot.lane(task),
             });
@@ -85,7 +85,7 @@ impl<'a> Diagram<'a> {
 fn related(graph: &Graph, focus: TaskIx) -> Vec<bool> {
     let [mut before, mut after] = [(); 2].map(|()| vec![Vec::new(); graph.tasks.len()]);
     for task in graph.indexes() {
-        for edge in graph[task].start.iter().chain(&graph[task].complete) {
+        for edge in graph.edges(task) {
             before[task.index()].push(edge.task);
             after[edge.task.index()].push(task);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ struct Entry<'a> {
     /// `None` for a group.
     size: Option<Size>,
     priority: u8,
-    labels: Vec<&'a str>,
+    labels: &'a [CompactString],
     /// Its column in the drawing.
     level: u32,
     start: Vec<&'a Id>,
@@ -101,10 +102,10 @@ pub fn render(
             repo: graph.repo(card.task),
             size: (task.kind != TaskKind::Group).then_some(task.size),
             priority: task.priority,
-            labels: task.labels.iter().map(|label| label.as_str()).collect(),
+            labels: graph.labels(card.task),
             level: levels[Event::delivered(card.task).index()],
-            start: ids(&task.start),
-            complete: ids(&task.complete),
+            start: ids(graph.starts(card.task)),
+            complete: ids(graph.completes(card.task)),
             about: about.map(|(label, value)| (label, text::truncate(&prose(&value), PROSE).into_owned())).collect(),
             handoff: handoff.map(|(label, text)| (label, text.to_owned())).collect(),
             history: histories.remove(&card.task).unwrap_or_default(),
