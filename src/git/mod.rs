@@ -3,6 +3,7 @@
 mod command;
 mod merge;
 mod objects;
+mod offline;
 mod refs;
 mod remote;
 mod repo;
@@ -13,6 +14,7 @@ mod worktree;
 pub use command::{Git, LOCAL_ENV};
 pub use merge::MergedTree;
 pub use objects::{Commit, Person, TreeEntry};
+pub use offline::offline;
 pub use refs::RefUpdate;
 pub use remote::Remote;
 pub use repo::Repo;

@@ -49,6 +49,12 @@ impl Repo {
         self.gix.has_object(id.0)
     }
 
+    /// Whether all the history of `tip` is here, with its files. That of a ref is taken on trust, unless it matches `suspect`.
+    pub fn is_connected(&self, tip: Oid, suspect: Option<&str>) -> bool {
+        let walk = self.git().args(["rev-list", "--objects", "--quiet", "--missing=allow-promisor", &tip.to_string()]);
+        walk.arg("--not").args(suspect.map(|glob| format!("--exclude={glob}"))).arg("--all").run().is_ok()
+    }
+
     /// A handle that does not look for new packs after each miss, for asking about many objects that may be absent.
     pub fn without_refresh(&self) -> Self {
         let mut repo = self.clone();

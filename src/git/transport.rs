@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gix::bstr::ByteSlice;
 
+use super::offline::check_online;
 use super::{Git, RefUpdate, Remote, Repo};
 use crate::base::{Error, Heads, Oid, Result, text};
 use crate::process::Backoff;
@@ -64,21 +65,30 @@ impl Remote {
         repo.git().args(["ls-remote", scope, "--", &self.source()]).patience(self.patience)
     }
 
+    pub fn list(&self, repo: &Repo, with_head: bool) -> Result<Listing> {
+        check_online()?;
+        let text = self.listing_after(self.list_command(repo, with_head).finish()?, repo, with_head)?;
+        Ok(Listing::parse(&text))
+    }
+
     /// Starts listing the branches, and returns what waits for the text that [`Listing::parse`] reads.
     pub fn start_listing<'a>(&'a self, repo: &'a Repo, with_head: bool) -> impl FnOnce() -> Result<Vec<u8>> + 'a {
-        let started = self.list_command(repo, with_head).start();
-        move || {
-            let (mut finished, mut tries_left) = (started?()?, 3);
-            let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1), self.patience);
-            while !finished.succeeded() {
-                tries_left -= 1;
-                if tries_left < 0 || !was_turned_away(&finished) || !backoff.wait() {
-                    return Err(self.failure("list the branches of", &Git::complaint(&finished)));
-                }
-                finished = self.list_command(repo, with_head).finish()?;
+        let started = check_online().and_then(|()| self.list_command(repo, with_head).start());
+        move || self.listing_after(started?()?, repo, with_head)
+    }
+
+    /// What the first try printed, or a later one if the server was too busy.
+    fn listing_after(&self, mut finished: Finished, repo: &Repo, with_head: bool) -> Result<Vec<u8>> {
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1), self.patience);
+        let mut tries_left = 3;
+        while !finished.succeeded() {
+            tries_left -= 1;
+            if tries_left < 0 || !was_turned_away(&finished) || !backoff.wait() {
+                return Err(self.failure("list the branches of", &Git::complaint(&finished)));
             }
-            Ok(finished.stdout)
+            finished = self.list_command(repo, with_head).finish()?;
         }
+        Ok(finished.stdout)
     }
 
     /// Fetches the objects of `wanted`, each an ID or a full ref, and writes no ref. `known` are commits to build on.
@@ -111,6 +121,7 @@ impl Remote {
             "--no-write-commit-graph",
             "--recurse-submodules=no",
         ];
+        check_online()?;
         // A few large objects arrive with no progress shown, so a fetch may stay silent for longer.
         let git =
             git.args(ONLY_OBJECTS).args(["--progress", "--stdin", "--", &self.source()]).patience(self.patience * 4);

@@ -4,6 +4,7 @@ pub mod edit;
 pub mod graph;
 pub mod id;
 pub mod ledger;
+mod paths;
 pub mod policy;
 mod progress;
 pub mod schedule;
@@ -11,9 +12,7 @@ mod warnings;
 
 pub use graph::{Graph, Task, TaskIx};
 pub use id::{Id, Key};
+pub use paths::{DEFAULT_GRAPH_PATH, OPTIONAL_PATHS, POLICY_PATH, misnamed};
 pub use policy::Policy;
 pub use progress::Plan;
-
-pub const DEFAULT_GRAPH_PATH: &str = ".delivery/graph.json";
-pub const POLICY_PATH: &str = ".delivery/policy.json";
 pub use warnings::DeadEnd;

@@ -75,10 +75,6 @@ impl Store {
             Ok(policy) => (policy, Vec::new()),
             Err(problems) => (Policy::default(), problems),
         };
-        // The graph would need a listing of its own.
-        if pass == Pass::Rehearsal && self.settings.design(&policy)?.is_some() {
-            return Ok(Assembled::Outdated);
-        }
         let (records, contradicted) = self.read_records(listed, &heads, &policy)?;
         // A journal from before a change of `refPrefix` goes on, but a copy under another prefix does not displace ours.
         let usual = format!("{}{JOURNAL_BRANCH}", policy.ref_prefix.as_str());

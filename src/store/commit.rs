@@ -135,8 +135,13 @@ impl Store {
                     }
                 }
             }
-            if let Some(intent) = adopt(origin, &mut orphans, &snapshot, heads)? {
-                return self.landed(origin, intent);
+            if let Some(mut saved) = adopt(origin, &mut orphans, &snapshot, heads)? {
+                // No ref has held these commits since they were made, so `git gc` may have pruned them.
+                for step in &mut saved.intent.steps {
+                    step.pin =
+                        step.pin.filter(|_| step.update.new.is_some_and(|tip| origin.repo.is_connected(tip, None)));
+                }
+                return self.landed(origin, saved);
             }
 
             let decided = rule(&snapshot).and_then(|decided| {
@@ -304,7 +309,7 @@ fn refused_by(origin: &Origin, reason: &str) -> Error {
     // Only the hint depends on the host's words: GitHub's, Gitea's and GitLab's.
     let words = reason.to_lowercase();
     let hint = if ["protected branch", "repository rule violations"].iter().any(|phrase| words.contains(phrase)) {
-        "the branch is protected: pass --pr in place of --push, run `git delivery pr open ID` before `merge`, or commit on a branch of your own"
+        "the branch is protected, so use a pull request: pass --pr to `run promote` or in place of --push, or run `git delivery pr open ID` before `merge`"
     } else {
         "check hooks, branch protection and stale .lock files, then try `git delivery doctor`"
     };

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
+use super::record_cache::Parsed;
 use super::records::parse_commit;
 use super::{Store, Want};
 use crate::base::{Error, Oid, Result, Timestamp};
 use crate::git::Commit;
 use crate::journal::Journal;
-use crate::record::{Epoch, State, Worker};
+use crate::record::{self, Epoch, State, Worker};
 use crate::rules::Observed;
 use crate::rules::reopen::Salvage;
 
@@ -34,21 +35,36 @@ pub struct Event {
 }
 
 impl Store {
-    /// A record's commits, newest first.
-    fn commits(&self, observed: &Observed) -> Result<impl Iterator<Item = Commit> + '_> {
-        let repo = self.origin.source();
-        // The cache can outlive the objects.
-        if let Some(tip) = observed.tip.filter(|tip| !repo.has(*tip)) {
-            self.origin.fetch(&[Want::new(&observed.branch, tip, None)])?;
+    /// A record's newest `limit` commits, newest first, each with its content.
+    fn commits(&self, observed: &Observed, limit: usize) -> Result<Vec<(Commit, Parsed)>> {
+        let (origin, repo) = (&self.origin, self.origin.source());
+        let Some(tip) = observed.tip else { return Ok(Vec::new()) };
+        let chain = || repo.first_parents(tip).take(limit);
+        let read = || chain().map(|commit| parse_commit(repo, commit.id).map(|parsed| (commit, parsed))).collect();
+        let is_all = |commits: &Vec<(Commit, Parsed)>| {
+            commits.len() == limit || commits.last().is_some_and(|(oldest, _)| oldest.parents.is_empty())
+        };
+        if let Some(commits) = Result::ok(read()).filter(is_all) {
+            return Ok(commits);
         }
-        Ok(observed.tip.into_iter().flat_map(|tip| repo.first_parents(tip)))
+        // The cache can outlive the objects, a fetch can be cut short, and a partial clone leaves out trees or files.
+        if origin.is_distant() {
+            origin.fetch(&[Want::new(&observed.branch, tip, None)])?;
+        }
+        if !repo.has(tip) {
+            return Err(origin.too_restless());
+        }
+        let trees: Vec<Oid> = chain().map(|commit| commit.tree).collect();
+        origin.fill(repo, &trees)?;
+        let files = trees.iter().filter_map(|tree| Some(repo.child(*tree, record::FILE).ok()??.id));
+        origin.fill(repo, &files.collect::<Vec<_>>())?;
+        read()
     }
 
     /// The newest `limit` commits of a record, newest first.
     pub fn history(&self, observed: &Observed, limit: usize) -> Result<Vec<HistoryEntry>> {
-        let entry = |commit: Commit| {
-            let summary =
-                parse_commit(self.origin.source(), commit.id).ok().and_then(Result::ok).map(|stored| stored.summary);
+        let entry = |(commit, parsed): (Commit, Parsed)| {
+            let summary = parsed.ok().map(|stored| stored.summary);
             HistoryEntry {
                 commit: commit.id,
                 at: commit.time,
@@ -58,16 +74,13 @@ impl Store {
                 claimant: summary.map(|summary| summary.claimant),
             }
         };
-        Ok(self.commits(observed)?.take(limit).map(entry).collect())
+        Ok(self.commits(observed, limit)?.into_iter().map(entry).collect())
     }
 
     pub fn salvage(&self, observed: &Observed) -> Result<Salvage> {
         let mut salvage = Salvage::default();
-        for commit in self.commits(observed)? {
-            if let Some(stored) = parse_commit(self.origin.source(), commit.id)?
-                .ok()
-                .filter(|stored| stored.summary.item == observed.item)
-            {
+        for (commit, parsed) in self.commits(observed, usize::MAX)? {
+            if let Some(stored) = parsed.ok().filter(|stored| stored.summary.item == observed.item) {
                 salvage.last_readable = Some(stored.record());
                 break;
             }

@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use super::checkout;
-use crate::base::{Error, Heads, Oid, Result, fingerprint};
+use crate::base::{Error, Heads, Oid, Problem, Result, fingerprint};
 use crate::git::url::Address;
 use crate::git::{Listing, Payload, RefUpdate, Remote, Repo, Sent, TreeEntry};
 use crate::process::Lock;
 use crate::record::Branch;
-use crate::words;
+use crate::{plan, words};
 
 words!(
     /// The few private refs that keep fetched objects from `git gc`. A ref for each record would slow every fetch.
@@ -87,8 +87,8 @@ impl Origin {
     }
 
     pub fn list(&self) -> Result<Listing> {
-        match self.start_listing() {
-            Some(answer) => answer().map(|text| Listing::parse(&text)),
+        match self.distant_remote() {
+            Some(remote) => remote.list(&self.repo, self.configured_branch.is_none()),
             None => self.list_in_place()(),
         }
     }
@@ -150,7 +150,7 @@ impl Origin {
         self.repo.ref_target(&self.pin_ref(pin))
     }
 
-    /// `tip` must be here with all its history. A failure only costs a later fetch.
+    /// `tip` must be here with all its history, or the user's own `git fetch` and `git gc` break. A failure only costs a later fetch.
     pub(super) fn pin(&self, pin: Pin, tip: Oid) {
         if self.remote.is_some() {
             let _ = self.repo.set_private_ref(&self.pin_ref(pin), tip);
@@ -220,9 +220,11 @@ impl Origin {
         let by_name: Vec<String> = wants.iter().map(|want| format!("refs/heads/{}", want.branch)).collect();
         // Protocol v0 refuses an ID that is no longer a tip. A name brings the newer tip, and with it the listed one.
         let may_name = wants.len() <= MAX_BY_NAME;
-        let first =
-            if may_name && self.repo.config("protocol.version").as_deref() == Some("0") { &by_name } else { &by_id };
-        if let Err(failure) = remote.fetch(&self.repo, first, &known) {
+        let asks_by_name = may_name && self.repo.config("protocol.version").as_deref() == Some("0");
+        // Git checks the history of what it was asked for. A tip that was here before may be left from a fetch cut short.
+        let mut is_proven = !asks_by_name || wants.iter().all(|want| want.pin.is_none() || !self.repo.has(want.tip));
+        if let Err(failure) = remote.fetch(&self.repo, if asks_by_name { &by_name } else { &by_id }, &known) {
+            is_proven = false;
             let heads = self.list()?.heads;
             let (kept, moved): (Vec<&Want>, Vec<&Want>) =
                 wants.iter().partition(|want| heads.get(&want.branch) == Some(want.tip));
@@ -237,7 +239,10 @@ impl Origin {
                 return if kept.len() == wants.len() { Err(failure) } else { Ok(false) };
             }
         }
-        let arrived: Vec<&&Want> = wants.iter().filter(|want| self.repo.has(want.tip)).collect();
+        let is_here = |want: &&&Want| {
+            self.repo.has(want.tip) && (is_proven || is_record(want) || self.repo.is_connected(want.tip, None))
+        };
+        let arrived: Vec<&&Want> = wants.iter().filter(is_here).collect();
         arrived.iter().filter_map(|want| want.pin.zip(Some(want.tip))).for_each(|(pin, tip)| self.pin(pin, tip));
         Ok(arrived.len() == wants.len())
     }
@@ -282,10 +287,22 @@ impl Origin {
 
     /// The entries of the folder at `path` in a commit of the clone; none if it is not there.
     pub fn folder(&self, commit: Oid, path: &str) -> Result<Vec<TreeEntry>> {
-        match self.lookup(&self.repo, commit, path)?.filter(|entry| entry.is_tree) {
-            Some(folder) => self.fill(&self.repo, &[folder.id]).and_then(|()| self.repo.tree(folder.id)),
-            None => Ok(Vec::new()),
-        }
+        self.entries(&self.repo, commit, path)
+    }
+
+    fn entries(&self, repo: &Repo, commit: Oid, path: &str) -> Result<Vec<TreeEntry>> {
+        let tree = match path {
+            "" => Some(repo.commit(commit)?.tree),
+            _ => self.lookup(repo, commit, path)?.filter(|entry| entry.is_tree).map(|folder| folder.id),
+        };
+        tree.map_or(Ok(Vec::new()), |tree| self.fill(repo, &[tree]).and_then(|()| repo.tree(tree)))
+    }
+
+    /// The fault of a file in `commit` that was probably meant to be at `path`.
+    pub fn misnamed(&self, repo: &Repo, commit: Oid, path: &str) -> Result<Option<Problem>> {
+        plan::misnamed(path, |folder| {
+            Ok(self.entries(repo, commit, folder)?.into_iter().map(|entry| entry.name).collect())
+        })
     }
 
     /// One attempt at a compare-and-swap of several branches.

@@ -8,7 +8,7 @@ use super::record_cache::RecordCache;
 use super::records::{as_last_seen, parse_commit};
 use super::{Store, checkout};
 use crate::base::{Error, Heads, Result};
-use crate::git::Listing;
+use crate::git::{self, Listing};
 use crate::local::Seen;
 use crate::plan::{Id, Key};
 use crate::process::{self, both};
@@ -104,13 +104,16 @@ impl Store {
         const LAST: &str = "listing";
         let expect_again = || as_last_seen(&self.seen.borrow(), self.records.borrow().as_ref().expect("it is loaded"));
         let last = self.cache.bytes(LAST).filter(|_| pass == Pass::First);
+        let warnings = self.warnings.borrow().clone();
         // A failure is found again, and reported, by the real pass.
+        let rehearse =
+            |last: &[u8], expected| match self.assemble(Listing::parse(last), expected, view, Pass::Rehearsal) {
+                Ok(Assembled::Whole(snapshot)) => Some((question(&snapshot), snapshot)),
+                _ => None,
+            };
         let rehearsed = expected.map(|expected| match &last {
             None => Err(expected),
-            Some(last) => match self.assemble(Listing::parse(last), expected, view, Pass::Rehearsal) {
-                Ok(Assembled::Whole(snapshot)) => Ok((question(&snapshot), snapshot)),
-                _ => Err(expect_again()),
-            },
+            Some(last) => git::offline(|| rehearse(last, expected)).flatten().ok_or_else(expect_again),
         });
         let (text, rehearsed) = (listing(), rehearsed?);
         let text = text?;
@@ -128,6 +131,7 @@ impl Store {
             Ok(_) => expect_again(),
             Err(expected) => expected,
         };
+        self.warnings.replace(warnings);
         Ok((self.assemble(Listing::parse(&text), expected, view, pass)?, None))
     }
 

@@ -44,10 +44,10 @@ pub(super) fn descends(repo: &Repo, tip: Oid, older: Oid) -> bool {
     tip == older || repo.first_parents(tip).any(|commit| commit.parents.contains(&older))
 }
 
-/// Whether `tip` has its file, and all its commits back to `known`. A fetch that was cut short can leave less.
+/// Whether the commits from `tip` back to `known` are here, with their files. A fetch that was cut short can leave less.
 pub(super) fn is_whole(repo: &Repo, tip: Oid, known: Option<Oid>) -> bool {
-    let is_last = |parents: &[Oid]| parents.first().is_none_or(|parent| Some(*parent) == known);
-    parse_commit(repo, tip).is_ok() && repo.first_parents(tip).any(|commit| is_last(&commit.parents))
+    let mut readable = repo.first_parents(tip).take_while(|commit| parse_commit(repo, commit.id).is_ok());
+    readable.any(|commit| commit.parents.first().is_none_or(|parent| Some(*parent) == known))
 }
 
 /// The records, if no branch has moved since this clone last looked. They are made ready while the remote answers.
@@ -238,16 +238,10 @@ impl Store {
     fn anchor(&self, mut tips: Vec<Oid>) {
         let repo = &self.origin.repo;
         tips.retain(|tip| repo.has(*tip));
-        let write = || {
-            let anchor =
-                repo.write_unsigned_commit(repo.write_tree(None, [])?, &tips, "Keep fetched records\n", Timestamp(1))?;
-            // A ref to incomplete history would break the user's own fetches.
-            repo.git()
-                .args(["rev-list", "--objects", "--quiet", &anchor.to_string(), "--not", "--all"])
-                .run()
-                .map(|()| anchor)
-        };
-        if let Some(anchor) = (!tips.is_empty()).then(write).and_then(Result::ok) {
+        let write =
+            || repo.write_unsigned_commit(repo.write_tree(None, [])?, &tips, "Keep fetched records\n", Timestamp(1));
+        let anchor = (!tips.is_empty()).then(write).and_then(Result::ok);
+        if let Some(anchor) = anchor.filter(|anchor| repo.is_connected(*anchor, None)) {
             let had_one = self.origin.pinned(Pin::Records).is_some();
             self.origin.pin(Pin::Records, anchor);
             // Our fetches skip this to save a process, and a worker's clone may see no other git command.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Check, Finding, Level, Repair};
-use crate::base::{Result, text};
+use crate::base::{Oid, Result, text};
 use crate::flow::Session;
 use crate::flow::hooks::{self, State};
 use crate::git::Repo;
@@ -133,6 +133,7 @@ pub(super) fn refs(origin: &Origin, snapshot: &Snapshot) -> Result<Vec<Finding>>
                 .repaired_by(Repair::DeleteRefs(unused)),
         );
     }
+    findings.extend(broken_refs(repo, private.iter().filter(|(name, _)| is_in_use(name))));
     if let Some(remote) = origin.remote.as_ref().filter(|_| snapshot.source.graph.is_some()) {
         let prefix = snapshot.policy.ref_prefix.as_str();
         let refspecs = repo.config_all(&format!("remote.{}.fetch", remote.name));
@@ -161,4 +162,13 @@ pub(super) fn refs(origin: &Origin, snapshot: &Snapshot) -> Result<Vec<Finding>>
         }));
     }
     Ok(Check::Refs.or_ok(findings, "none is left over"))
+}
+
+/// Private refs are a cache, so one whose objects are missing can simply go.
+fn broken_refs<'a>(repo: &Repo, private: impl Iterator<Item = (&'a str, Oid)>) -> Option<Finding> {
+    let broken = private.filter(|(_, tip)| !repo.is_connected(*tip, Some("refs/delivery/*")));
+    let broken: Vec<String> = broken.map(|(name, _)| format!("refs/delivery/{name}")).collect();
+    let message = format!("objects are missing from {}, which stops `git gc`", text::list(&broken));
+    let finding = Check::Refs.finds(Level::Error, message, "delete each with `git update-ref -d`");
+    (!broken.is_empty()).then(|| finding.repaired_by(Repair::DeleteRefs(broken)))
 }

@@ -205,3 +205,26 @@ fn a_remembered_listing_never_stands_in_for_the_remote() {
     }
     assert_eq!(ready(&app.at("2099-01-01T00:00:00Z")), "A B C");
 }
+
+#[test]
+fn a_rerun_puts_no_ref_on_commits_that_were_pruned_meanwhile() {
+    let (world, app) = project(Transport::Path, &["A"]);
+    lands_unheard(&world, &app, "groom A promote");
+    app.git(&words("gc -q --prune=now"));
+    app.json(&words("groom A promote"));
+    assert_eq!(commits(&world, "delivery/journal"), 1);
+    app.git(&words("fetch -q"));
+    app.git(&words("gc -q"));
+}
+
+#[test]
+fn nothing_is_fetched_on_the_word_of_a_remembered_listing() {
+    let (world, app) = project(Transport::Daemon, &["A"]);
+    app.json(&words("claim A --worker alice"));
+    app.json(&["status"]);
+    app.git(&words("gc -q --prune=now"));
+    let gone = intercept(&world, &app, "*fetch*", "touch \"$HOME/fetched\"");
+    std::fs::rename(world.store().path.join("HEAD"), world.store().path.join("AWAY")).unwrap();
+    gone.run(&["show", "A"]).code(3).says("list the branches");
+    assert!(!world.folder("home").exists("fetched"));
+}

@@ -12,6 +12,8 @@ mod records;
 #[cfg(unix)]
 mod crashes;
 #[cfg(unix)]
+mod cut_short;
+#[cfg(unix)]
 mod http;
 #[cfg(unix)]
 mod races;

@@ -292,6 +292,7 @@ fn records_made_before_a_remote_stay_owned_until_they_are_published() {
     app.run(&["ready"]).code(0).says("git push origin 'refs/heads/claims/*'");
     app.run(&words("claim A --worker bob")).code(2).says("before it had a remote");
     app.git(&words("push -q origin refs/heads/claims/*"));
+    app.run(&["ready"]).code(0).never_says("warning");
     app.json(&words("renew --all --worker alice"));
     app.run(&["status"]).code(0).says("held by alice").never_says("warning");
 }
