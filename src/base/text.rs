@@ -5,9 +5,10 @@ use std::fmt::Display;
 
 /// The text of a file, without its byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<&str, String> {
-    let text = std::str::from_utf8(bytes).map_err(|error| {
-        format!("not UTF-8 at byte {} (was it saved as UTF-16 or ANSI?); save it as UTF-8", error.valid_up_to())
-    })?;
+    let fault = |at: usize| format!("not UTF-8 at byte {at} (was it saved as UTF-16 or ANSI?); save it as UTF-8");
+    let text = std::str::from_utf8(bytes).map_err(|error| fault(error.valid_up_to()))?;
+    // No text has a zero byte, and every other byte of English in UTF-16 is one.
+    memchr::memchr(0, bytes).map_or(Ok(()), |at| Err(fault(at)))?;
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 

@@ -8,7 +8,7 @@ use super::Session;
 use crate::base::{Error, Heads, Problem, Result, text};
 use crate::journal::Journal;
 use crate::plan::ledger::{self, Faults, Header};
-use crate::plan::{Graph, POLICY_PATH, Plan, Policy, graph};
+use crate::plan::{self, Graph, OPTIONAL_PATHS, POLICY_PATH, Plan, Policy, graph};
 use crate::process::{self, files};
 use crate::rules::{Parts, Records, Snapshot, Source};
 
@@ -83,6 +83,8 @@ impl Session {
         let usable = policy.clone().unwrap_or_default();
         let (design, path) = (settings.design(&usable)?, settings.graph_path(&usable)?);
         let workdir = design.as_ref().unwrap_or(&settings.plan).require_workdir()?;
+        let paths = OPTIONAL_PATHS.map(|path| (settings.plan.workdir().unwrap_or(workdir), path));
+        check_names(paths.into_iter().chain([(workdir, path.as_str())]))?;
         let Some(bytes) = read_within_limit(workdir, &path)? else {
             let missing =
                 Error::invalid(format!("there is no graph at {}", workdir.join(&path).display())).hint(NO_GRAPH_HINT);
@@ -95,6 +97,18 @@ impl Session {
         graph_text.drain(..graph_text.len() - graph_text.trim_start_matches('\u{feff}').len());
         Ok(LocalPlan { plan, policy, graph_text })
     }
+}
+
+/// Goes by listings, since a file system that ignores letter case would open what git cannot find.
+fn check_names<'a>(paths: impl Iterator<Item = (&'a Path, &'a str)>) -> Result<()> {
+    let mut faults = Vec::new();
+    for (workdir, path) in paths {
+        faults.extend(plan::misnamed(path, |folder| {
+            let entries = std::fs::read_dir(workdir.join(folder)).into_iter().flatten().flatten();
+            Ok(entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
+        })?);
+    }
+    if faults.is_empty() { Ok(()) } else { Err(invalid_here(faults)) }
 }
 
 /// A file of the plan, unless it is larger than even the graph may be.
@@ -110,6 +124,7 @@ pub fn local_ledger(workdir: &Path) -> Result<LedgerFiles> {
     while let Some(path) = paths.pop() {
         let name = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().replace('\\', "/");
         match path.symlink_metadata() {
+            _ if ledger::is_skipped(&name) => {}
             Ok(folder) if folder.is_dir() => paths.extend(files::list(&path)?),
             Ok(link) if link.is_symlink() => {
                 drop(found.insert(name, Err(vec![(None, "a link is not a ledger file".to_owned())])))

@@ -37,9 +37,10 @@ pub fn path(key: &Key) -> String {
     format!("{DIR}/{key}.md")
 }
 
-/// Whether a file at `name` under [`DIR`] is no part of the ledger.
+/// Whether a file at `name` under [`DIR`] is no part of the ledger: a dot file, or one that Windows Explorer hides.
 pub fn is_skipped(name: &str) -> bool {
-    name.split('/').any(|part| part.starts_with('.'))
+    let is_explorers = |part: &str| ["desktop.ini", "Thumbs.db"].iter().any(|name| name.eq_ignore_ascii_case(part));
+    name.split('/').any(|part| part.starts_with('.') || is_explorers(part))
 }
 
 /// What the rules need from a ledger file.

@@ -136,3 +136,8 @@ fn check_ledger(snapshot: &Snapshot, id: &str, wanted: Status) -> Result<()> {
         }
     }
 }
+
+/// What takes a blocked claim up again, from any folder.
+pub fn unblock_command(Record { id, claimant, epoch, .. }: &Record) -> String {
+    format!("git delivery update {id} --state claimed --worker {claimant} --epoch {epoch}")
+}

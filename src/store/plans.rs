@@ -54,7 +54,14 @@ impl Store {
 
     pub(super) fn policy_at(&self, commit: Option<Oid>) -> Result<Result<Policy, Vec<Problem>>> {
         let Some(commit) = commit else { return Ok(Ok(Policy::default())) };
-        Ok(Policy::of_file(self.origin.file(self.origin.source(), commit, POLICY_PATH)?.as_deref()))
+        let repo = self.origin.source();
+        Ok(match self.origin.file(repo, commit, POLICY_PATH)? {
+            Some(file) => Policy::parse(&file),
+            None => self
+                .origin
+                .misnamed(repo, commit, POLICY_PATH)?
+                .map_or_else(|| Ok(Policy::default()), |fault| Err(vec![fault])),
+        })
     }
 
     /// The origin of the repository with the graph, if that is not the plan repository.
@@ -93,6 +100,11 @@ impl Store {
             None => self.graph_at(&self.origin, branch, tip, policy),
         };
         let tree = self.ledger_tree(self.origin.source(), tip)?;
+        if let (Some(tip), None) = (tip, tree)
+            && let Some(fault) = self.origin.misnamed(self.origin.source(), tip, ledger::DIR)?
+        {
+            return Err(invalid_plan(&self.origin.describe(branch), vec![fault]));
+        }
         if let (Ok((graph, blob)), None) = (&graph, base)
             && let Some((_, statuses)) = self.cache.load::<Statuses>("statuses").filter(|(of, _)| *of == (*blob, tree))
         {
@@ -248,6 +260,9 @@ fn ledger_header(repo: &Repo, blob: Oid) -> Result<Result<Header, Faults>> {
 
 fn not_merged(origin: &Origin, branch: &str, tip: Option<Oid>, path: &str) -> Error {
     let place = origin.describe(branch);
+    if let Some(fault) = tip.and_then(|tip| origin.misnamed(origin.source(), tip, path).ok()?) {
+        return invalid_plan(&place, vec![fault]);
+    }
     let missing = if tip.is_some() { format!("{place} has no {path}") } else { format!("there is no branch {place}") };
     match origin.repo.workdir().filter(|workdir| workdir.join(path).exists()) {
         Some(_) => Error::invalid(format!("the plan is not merged yet: {missing}, and only merged work counts")).hint(

@@ -111,7 +111,7 @@ fn describe(out: &mut Out, report: &Report) -> bool {
     let plain = Style::new();
     let (style, verb, detail) = match &report.event {
         Event::Opened { run, base } => (BOLD, "run", format!("{run}, on {base}")),
-        Event::Progress { done, total } => (DIM, "progress", format!("{done} of {total} merged")),
+        Event::Progress { done, total } => (DIM, "progress", format!("{done} of {total} finished")),
         Event::Attempt { role, log } => (plain, role.as_str(), format!("started; its log is {}", log.display())),
         Event::Failed { reason } => (WARN, "failed", reason.clone()),
         Event::Submitted { head } => (plain, "submitted", head.short()),
@@ -121,7 +121,7 @@ fn describe(out: &mut Out, report: &Report) -> bool {
         Event::Merged { commit } => (GOOD, "merged", commit.map(|commit| commit.short()).unwrap_or_default()),
         Event::Closed { reason } => (GOOD, "closed", format!("with no change: {reason}")),
         Event::Parked { reason } => (BAD, "parked", reason.clone()),
-        Event::Left { reason } => (WARN, "left", reason.clone()),
+        Event::Left { reason } => (WARN, "left", format!("open: {reason}")),
         Event::Warning { message } => (WARN, "warning", message.clone()),
         Event::Stage { .. } | Event::Output { .. } | Event::Idle => return false,
     };

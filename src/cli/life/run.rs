@@ -9,6 +9,7 @@ use crate::cli::{Context, Run};
 use crate::flow::Session;
 use crate::flow::life::run::NewRun;
 use crate::flow::life::run_status::RunStatus;
+use crate::journal::run::RunState;
 use crate::plan::Id;
 use crate::rules::life::run::Scope;
 
@@ -145,6 +146,9 @@ impl Run for RunCommand {
                         session.store.origin.describe(&promoted.target),
                         promoted.commit.short()
                     ));
+                    if !promoted.unfinished.is_empty() {
+                        out.line(format_args!("Still to do: {}.", text::list(&promoted.unfinished)));
+                    }
                     if session.store.origin.remote.is_some() {
                         out.line("Bring it into your checkout with `git pull`.");
                     }
@@ -172,7 +176,9 @@ fn render_status(out: &mut Out, RunStatus { run, behind, problem, tasks }: &RunS
         " is {}, on {} in {}; started by {}.",
         run.state, run.base, run.repository, run.coordinator
     ));
-    if *behind > 0 {
+    if run.state == RunState::Promoting {
+        out.line("Once its pull request is merged, `git delivery pr sync` ends it. With none, repeat `git delivery run promote`.");
+    } else if *behind > 0 {
         out.line(format_args!(
             "The default branch has moved on by {}; `git delivery run sync {}` takes that in.",
             text::count(*behind, "commit"),

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::base::{Error, Oid, Result, text};
+use crate::base::{Error, Oid, Problem, Result, text};
 use crate::flow::{Session, check};
 use crate::git::Repo;
-use crate::plan::{Graph, POLICY_PATH, Plan, Policy, ledger};
+use crate::plan::{Graph, OPTIONAL_PATHS, POLICY_PATH, Plan, Policy, ledger};
 use crate::rules::Snapshot;
 use crate::store::Origin;
 
@@ -25,6 +25,9 @@ impl Session {
         let (design, graph_path) = (settings.design(&snapshot.policy)?, settings.graph_path(&snapshot.policy)?);
         let (is_plan, is_design) =
             (repo.is_same_clone(&settings.plan), repo.is_same_clone(design.as_ref().unwrap_or(&settings.plan)));
+        for path in OPTIONAL_PATHS.into_iter().filter(|_| is_plan) {
+            origin.misnamed(repo, new, path)?.map_or(Ok(()), |fault| Err(would_be_invalid(vec![fault])))?;
+        }
         let touches = |applies: bool, path: &str| if applies { differs(repo, old, new, path) } else { Ok(false) };
         let (new_policy, new_ledger) = (touches(is_plan, POLICY_PATH)?, touches(is_plan, ledger::DIR)?);
         if !new_policy && !new_ledger && !touches(is_design, &graph_path)? {
@@ -44,7 +47,7 @@ impl Session {
         if is_design && (path != graph_path || differs(repo, old, new, &path)?) {
             let file = origin
                 .file(repo, new, &path)?
-                .ok_or_else(|| vec![crate::base::Problem::new(&path, None, "the graph would be gone")]);
+                .ok_or_else(|| vec![Problem::new(&path, None, "the graph would be gone")]);
             let parsed = file.and_then(|file| Graph::parse(&path, &file)).map(Arc::new);
             graph = if is_default || parsed.is_err() { parsed } else { graph };
         }
@@ -59,12 +62,14 @@ impl Session {
             let fills_in = |(name, file): &(String, _)| !files.contains_key(name) || ledger::stands(file);
             files.extend(merged.into_iter().filter(fills_in).collect::<Vec<_>>());
         }
-        check::validate(policy, graph, &files).map(|(plan, _)| Some(plan)).map_err(|problems| {
-            Error::refused(format!("the merge would leave the plan invalid ({})", text::count(problems.len(), "error")))
-                .problems(problems)
-                .hint("correct that on the branch; `git delivery check` shows it there")
-        })
+        check::validate(policy, graph, &files).map(|(plan, _)| Some(plan)).map_err(would_be_invalid)
     }
+}
+
+fn would_be_invalid(problems: Vec<Problem>) -> Error {
+    Error::refused(format!("the merge would leave the plan invalid ({})", text::count(problems.len(), "error")))
+        .problems(problems)
+        .hint("correct that on the branch; `git delivery check` shows it there")
 }
 
 pub(super) fn differs(repo: &Repo, old: Oid, new: Oid, path: &str) -> Result<bool> {

@@ -26,6 +26,8 @@ pub struct Promoted {
     pub target: String,
     /// The default branch's new tip.
     pub commit: Oid,
+    /// The tasks of its scope that the ledger leaves open.
+    pub unfinished: Vec<Id>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,7 +141,19 @@ impl Session {
                 "work on {held} is unfinished; release each and start it again, since this run takes no more merges"
             ));
         }
-        let promoted = Promoted { run: run.name.clone(), base: run.base.clone(), target: work.default.clone(), commit };
+        let plan = snapshot.plan()?;
+        let open = plan
+            .graph
+            .indexes()
+            .filter(|&task| snapshot.in_scope(task) && plan.graph[task].is_work() && plan.is_open(task));
+        let unfinished = open.map(|task| snapshot.id(task).clone()).collect();
+        let promoted = Promoted {
+            run: run.name.clone(),
+            base: run.base.clone(),
+            target: work.default.clone(),
+            commit,
+            unfinished,
+        };
         let mut transaction = run::promoted(snapshot, run, by)?;
         moves.into_iter().try_for_each(|(work, write)| self.move_in(snapshot, &work, write, &mut transaction))?;
         Ok((transaction, Step::Promoted(promoted)))

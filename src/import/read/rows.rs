@@ -1,6 +1,6 @@
 //! What the columns of a table mean, and the items that its rows make.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -117,7 +117,9 @@ impl<'a> Rows<'a> {
     }
 
     pub fn push<'c>(&mut self, line: Option<usize>, cells: impl Iterator<Item = (&'c Column, &'c str)>) {
-        let cells: Vec<(&Column, &str)> = cells.filter(|(_, cell)| !cell.is_empty()).collect();
+        let mut cells: Vec<(&Column, &str)> = cells.collect();
+        let is_exported = cells.iter().any(|(column, _)| **column == Column::Ledger);
+        cells.retain(|(_, cell)| !cell.is_empty());
         let get = |wanted: Column| cells.iter().find(|(column, _)| **column == wanted).map_or("", |(_, cell)| *cell);
         let title = get(Column::Title);
         let Some(id) = non_empty(get(Column::Id)).or_else(|| (!title.is_empty()).then(|| slug(title))) else {
@@ -136,6 +138,9 @@ impl<'a> Rows<'a> {
             (_, "delivered") => item.state = State::Backlog,
             _ => {}
         }
+        let is_under_way = matches!(status, Some("in-progress" | "in-review")) || get(Column::Ledger) == "delivered";
+        item.mirrors_a_claim =
+            is_exported && (is_under_way || status == Some("blocked") && !get(Column::Text("assignee")).is_empty());
         item.set_priority(get(Column::Priority), &mut self.notes);
         if title.is_empty() {
             self.notes.push(item.note("it has no title; it goes to the backlog"));
@@ -210,6 +215,7 @@ impl<'a> Rows<'a> {
                 .flat_map(|cell| whole_or_parts(cell, cell.split(SEPARATORS).flat_map(words).collect()))
                 .collect()
         };
+        self.notes.extend(unread_links(self.file, &self.items, &ids));
         for item in &mut self.items {
             [&mut item.start, &mut item.complete, &mut item.parents].into_iter().for_each(|list| *list = names(list));
         }
@@ -230,6 +236,22 @@ impl<'a> Rows<'a> {
 }
 
 const SEPARATORS: [char; 4] = [',', ';', '|', '\n'];
+
+/// A note for each unknown column that holds nothing but other rows' IDs. Numbers may as well be estimates.
+fn unread_links(file: &str, items: &[Item], ids: &HashSet<String>) -> Vec<Problem> {
+    let mut columns: BTreeMap<&str, bool> = BTreeMap::new();
+    for item in items {
+        let is_link = |name: &str| name != item.id && ids.contains(name) && name.parse::<u64>().is_err();
+        for (column, cell) in item.fields.get("columns").and_then(Value::as_object).into_iter().flatten() {
+            let mut names = cell.as_str().unwrap_or_default().split(SEPARATORS).flat_map(str::split_whitespace);
+            *columns.entry(column).or_insert(true) &= names.all(is_link);
+        }
+    }
+    let note = |column| {
+        format!("the column `{column}` names other rows, but makes no edges; for prerequisites, call it `after`")
+    };
+    columns.into_iter().filter(|(_, links)| *links).map(|(column, _)| Problem::new(file, None, note(column))).collect()
+}
 
 fn progress_as_status(cell: &str) -> &str {
     match cell.trim_end_matches('%').trim().replace(',', ".").parse::<f64>() {

@@ -9,7 +9,7 @@ use crate::plan::ledger::{self, Status};
 use crate::plan::{Id, Key, TaskIx};
 use crate::record::{Availability, HandoffEdit, Item, Merge, Record, State, Submission, Worker};
 use crate::rules::opening::Obstacle;
-use crate::rules::{NewCommit, Snapshot, Transaction, close};
+use crate::rules::{NewCommit, Snapshot, Transaction, close, hold};
 
 /// Who merges, and on what authority beyond the journal's.
 #[derive(Clone, Debug)]
@@ -121,7 +121,7 @@ pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> R
         record.handoff.blocker.as_deref().or((record.state == State::Blocked).then_some("no reason is given"))
     {
         return Err(Error::refused(format!("{id} is blocked: {blocker}"))
-            .hint(format!("its holder clears that with `git delivery update {id} --state claimed`")));
+            .hint(format!("its holder clears that with `{}`", hold::unblock_command(&record))));
     }
     if tip != Some(head) {
         let now = tip.map_or_else(|| "is gone".to_owned(), |tip| format!("is now at {}", tip.short()));

@@ -7,8 +7,8 @@ use crate::base::text;
 use crate::journal::fix::FixState;
 use crate::plan::TaskIx;
 use crate::record::{Availability, Kind};
-use crate::rules::Observed;
 use crate::rules::opening::takeover_command;
+use crate::rules::{Observed, hold};
 use crate::words;
 
 /// How many rows of a list an answer carries. Agents read every one.
@@ -94,9 +94,12 @@ impl Queue<'_, '_> {
             ),
             Concern::Blocked => (
                 format!("{id} is {holder}: {}", handoff.and_then(|it| it.blocker.as_deref()).unwrap_or_default()),
-                format!(
-                    "once that is settled, whoever holds or claims it runs `git delivery update {id} --state claimed`"
-                ),
+                match record.as_ref().filter(|record| record.state.is_held()) {
+                    Some(record) => format!("once that is settled, run `{}`", hold::unblock_command(record)),
+                    None => format!(
+                        "once that is settled, whoever claims it runs `git delivery update {id} --state claimed`"
+                    ),
+                },
             ),
             Concern::Unpushed => (
                 format!(

@@ -182,12 +182,38 @@ fn files_as_people_save_them_read_like_clean_ones() {
     app.write(GRAPH, saved(&format!("{:#}\n", graph(&["A.1", "B:a.1"]))))
         .write(POLICY, saved("{\n\"refPrefix\": \"bots\"\n}\n"))
         .write("ledger/tasks/a-1.md", saved("---\ntask: 'a.1'\nStatus: \"Complete\"\n---\n"))
+        .write("ledger/tasks/desktop.ini", b"\xff\xfe[\0")
         .publish("Save on Windows");
     app.run(&["check"]).code(0);
     assert_eq!(app.json(&["show", "B"])["task"]["title"], "Task B");
     assert_eq!(app.json(&words("claim B --worker alice"))["ref"], "bots/claims/b");
     app.write("ledger/tasks/b.md", "---\rtask: B\rstatus: complete\r---\r").run(&["check"]).code(1).says("CR alone");
-    app.write(GRAPH, b"\xff\xfe{\0}\0").run(&["check"]).code(1).says("save it as UTF-8");
+    for utf16 in [&b"\xff\xfe{\0}\0"[..], b"{\0}\0"] {
+        app.write(GRAPH, utf16).run(&["check"]).code(1).says("saved as UTF-16");
+    }
+}
+
+#[test]
+fn a_file_of_the_plan_under_nearly_its_name_is_an_error() {
+    for (right, wrong) in [
+        (POLICY, ".delivery/Policy.json"),
+        (POLICY, ".delivery/policy.json.txt"),
+        (GRAPH, ".delivery/Graph.json"),
+        ("ledger/tasks", "ledger/Tasks"),
+    ] {
+        let (_world, app) = project(Transport::Embedded, &["A", "B"]);
+        write_ledger(&app, "A", "complete")
+            .write(POLICY, r#"{"verify": "false"}"#)
+            .write("Ledger.txt", "")
+            .publish("Plan");
+        assert_eq!(ready(&app), "B");
+        std::fs::rename(app.path.join(right), app.path.join(wrong)).unwrap();
+        app.git(&words("rm -rq --cached ."));
+        app.publish("Rename");
+        for command in ["check", "ready"] {
+            app.run(&[command]).code(1).says(&format!("{wrong}: wrong name: it is read only as `{right}`"));
+        }
+    }
 }
 
 #[test]

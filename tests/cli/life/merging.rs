@@ -286,3 +286,14 @@ fn a_misspelt_reservation_lets_no_worker_merge() {
     app.worker("alice").run(&["merge", "A"]).code(2).says("unknown repository `Ap`");
     app.json(&["merge", "A"]);
 }
+
+#[test]
+fn a_merge_that_would_misname_the_policy_is_refused() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["A"]));
+    let worktree = start(&app, &["A", "--worker", "alice"]);
+    worktree.write(".delivery/Policy.json", "{}\n").commit("Add a policy");
+    worktree.json(&["submit"]);
+    approve(&app, "A");
+    app.run(&["merge", "A"]).code(2).says(".delivery/Policy.json: wrong name");
+}

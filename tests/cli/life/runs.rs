@@ -165,3 +165,13 @@ fn a_task_that_merged_the_default_branch_moves_the_fork_point_with_it() {
     app.json(&["merge", "A"]);
     assert!(start(&in_run(&app), &["B"]).exists("new"));
 }
+
+#[test]
+fn a_promotion_names_the_tasks_that_it_leaves_to_do() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&app.with_env("GIT_DELIVERY_RUN", "spring"), "A");
+    app.json(&["merge", "A"]);
+    app.run(&["run", "promote"]).code(0).says("Still to do: B.");
+}

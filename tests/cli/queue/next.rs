@@ -214,3 +214,13 @@ fn list_shows_each_board_status_and_filters_by_it() {
     run(&app, "list --status in-progress").code(0).says("Task D  (alice)");
     run(&app, "list --status redy").code(1).says("did you mean `ready`");
 }
+
+#[test]
+fn the_hint_for_a_blocked_task_works_as_typed() {
+    let (_world, app) = project(tasks(&["A"]));
+    ok(&app, "claim A --worker alice");
+    ok(&app, "update A --worker alice --epoch 1 --state blocked --blocker licence");
+    let said = app.run(&["heartbeat"]).stdout;
+    let hint = said.split('`').find_map(|quoted| quoted.strip_prefix("git delivery update")).unwrap();
+    assert_eq!(ok(&app, &format!("update{hint}"))["record"]["state"], "claimed");
+}

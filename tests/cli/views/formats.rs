@@ -169,6 +169,7 @@ fn a_file_that_could_be_misread_is_refused_with_its_cause() {
         ("a.csv", b"id,title\nA,\"First\nB,Second\n", "a.csv:2: a quote is opened and never closed"),
         ("a.csv", b"id,title,after\nC,Third,A,B\n", "a.csv:2: more cells than the header"),
         ("a.csv", b"\xff\xfei\0d\0", "save it as UTF-8"),
+        ("a.csv", b"id,title\nA,First\nB\0,\0x\0\n\0", "saved as UTF-16"),
         ("a.jsonl", b"{\"id\": \"a\"}\n<<<<<<< HEAD\n", "a.jsonl:2: an unresolved merge conflict"),
         ("a.json", b"{\n\"tasks\": [,]}", "a.json:2: not valid JSON"),
         ("a.json", b"[{\"id\": \"a\"}]", "a JSON list"),
@@ -241,4 +242,12 @@ fn a_progress_column_keeps_finished_and_started_rows_from_being_handed_out() {
         assert_eq!(import(&app, "plan.csv", table)["inherited"], 1);
         assert_eq!(ready(&app), ["C"]);
     }
+}
+
+#[test]
+fn an_unknown_column_that_names_other_rows_is_noted() {
+    let world = World::new();
+    let report = import(&empty(&world), "plan.csv", "id;title;Vorgänger;Raum\nB.1;One;;B.7\nB.2;Two;B.1;B.1\n");
+    assert_eq!(report["notes"].as_array().unwrap().len(), 1);
+    assert_noted(&report, "the column `Vorgänger` names other rows");
 }

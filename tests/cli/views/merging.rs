@@ -201,3 +201,14 @@ fn a_ledger_on_another_file_system_gets_its_records() {
     import(&app, "plan.csv", "id,title,status\nA,Done already,done\n");
     assert!(elsewhere.path().join("tasks/a.md").exists());
 }
+
+#[test]
+fn an_export_of_work_under_way_changes_nothing_in_its_own_plan() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["A", "B", "C"])).worker("alice");
+    app.write("ledger/tasks/c.md", "---\ntask: C\nstatus: delivered\n---\n").publish("Deliver C");
+    app.json(&["claim", "A", "B"]);
+    app.json(&["update", "B", "--epoch", "1", "--state", "blocked", "--blocker", "keys"]);
+    let report = import(&app, "out.csv", &app.run(&["export", "--format", "csv"]).code(0).stdout);
+    assert_eq!((&report["unchanged"], &report["notes"]), (&json!(3), &json!([])));
+}
