@@ -53,7 +53,8 @@ pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
     if text.chars().nth(limit).is_none() {
         return Cow::Borrowed(text);
     }
-    Cow::Owned(text.chars().take(limit.saturating_sub(1)).chain(['…']).collect())
+    let end = text.char_indices().nth(limit.saturating_sub(1)).map_or(0, |(at, _)| at);
+    Cow::Owned([&text[..end], "…"].concat())
 }
 
 /// `text` without the user and password of any URL in it.

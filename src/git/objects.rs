@@ -52,7 +52,9 @@ impl Repo {
     /// Whether all the history of `tip` is here, with its files. That of a ref is taken on trust, unless it matches `suspect`.
     pub fn is_connected(&self, tip: Oid, suspect: Option<&str>) -> bool {
         let walk = self.git().args(["rev-list", "--objects", "--quiet", "--missing=allow-promisor", &tip.to_string()]);
-        walk.arg("--not").args(suspect.map(|glob| format!("--exclude={glob}"))).arg("--all").run().is_ok()
+        let walk = walk.arg("--not").args(suspect.map(|glob| format!("--exclude={glob}"))).arg("--all");
+        // With `--missing`, newer versions of git pass over a tip that is not there.
+        self.has(tip) && walk.run().is_ok()
     }
 
     /// A handle that does not look for new packs after each miss, for asking about many objects that may be absent.
@@ -177,11 +179,16 @@ impl Repo {
         Ok(Oid(self.gix.write_object(commit).context(|| "write a commit")?.detach()))
     }
 
-    /// The git identity, if one is set.
+    /// The git identity, if one is set. Not through gix, which lists every time zone to give it a date.
     pub fn identity(&self) -> Option<Person> {
-        let author = self.gix.author()?.ok()?;
-        let clean = |text: &[u8]| text.to_str_lossy().replace(['<', '>', '\n'], "").trim().to_owned();
-        Some(Person { name: clean(author.name), email: clean(author.email) }).filter(|person| !person.name.is_empty())
+        let part = |variable: &str, key: &str| {
+            process::env(variable)
+                .or_else(|| ["author", "user"].iter().find_map(|section| self.config(&format!("{section}.{key}"))))
+        };
+        let name = part("GIT_AUTHOR_NAME", "name")?;
+        let email = part("GIT_AUTHOR_EMAIL", "email").or_else(|| process::env("EMAIL"))?;
+        let [name, email] = [name, email].map(|text| text.replace(['<', '>', '\n'], "").trim().to_owned());
+        Some(Person { name, email }).filter(|person| !person.name.is_empty())
     }
 
     /// The maintainer that commits are credited to: `delivery.author`, as `Name <address>`, else the git identity.

@@ -6,7 +6,7 @@ use super::record_cache::Parsed;
 use super::records::parse_commit;
 use super::{Store, Want};
 use crate::base::{Error, Oid, Result, Timestamp};
-use crate::git::Commit;
+use crate::git::{Commit, Repo};
 use crate::journal::Journal;
 use crate::record::{self, Epoch, State, Worker};
 use crate::rules::Observed;
@@ -35,13 +35,18 @@ pub struct Event {
 }
 
 impl Store {
-    /// A record's newest `limit` commits, newest first, each with its content.
-    fn commits(&self, observed: &Observed, limit: usize) -> Result<Vec<(Commit, Parsed)>> {
+    /// A record's newest `limit` commits, newest first, each with what `content` reads of it.
+    fn commits<T>(
+        &self,
+        observed: &Observed,
+        limit: usize,
+        content: impl Fn(&Repo, Oid) -> Result<T>,
+    ) -> Result<Vec<(Commit, T)>> {
         let (origin, repo) = (&self.origin, self.origin.source());
         let Some(tip) = observed.tip else { return Ok(Vec::new()) };
         let chain = || repo.first_parents(tip).take(limit);
-        let read = || chain().map(|commit| parse_commit(repo, commit.id).map(|parsed| (commit, parsed))).collect();
-        let is_all = |commits: &Vec<(Commit, Parsed)>| {
+        let read = || chain().map(|commit| content(repo, commit.id).map(|content| (commit, content))).collect();
+        let is_all = |commits: &Vec<(Commit, T)>| {
             commits.len() == limit || commits.last().is_some_and(|(oldest, _)| oldest.parents.is_empty())
         };
         if let Some(commits) = Result::ok(read()).filter(is_all) {
@@ -74,12 +79,17 @@ impl Store {
                 claimant: summary.map(|summary| summary.claimant),
             }
         };
-        Ok(self.commits(observed, limit)?.into_iter().map(entry).collect())
+        Ok(self.commits(observed, limit, parse_commit)?.into_iter().map(entry).collect())
+    }
+
+    /// [`Store::history`] as bare commits, which is several times quicker.
+    pub fn record_commits(&self, observed: &Observed, limit: usize) -> Result<Vec<Commit>> {
+        Ok(self.commits(observed, limit, |_, _| Ok(()))?.into_iter().map(|(commit, ())| commit).collect())
     }
 
     pub fn salvage(&self, observed: &Observed) -> Result<Salvage> {
         let mut salvage = Salvage::default();
-        for (commit, parsed) in self.commits(observed, usize::MAX)? {
+        for (commit, parsed) in self.commits(observed, usize::MAX, parse_commit)? {
             if let Some(stored) = parsed.ok().filter(|stored| stored.summary.item == observed.item) {
                 salvage.last_readable = Some(stored.record());
                 break;

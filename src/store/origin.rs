@@ -240,7 +240,7 @@ impl Origin {
             }
         }
         let is_here = |want: &&&Want| {
-            self.repo.has(want.tip) && (is_proven || is_record(want) || self.repo.is_connected(want.tip, None))
+            if is_proven || is_record(want) { self.repo.has(want.tip) } else { self.repo.is_connected(want.tip, None) }
         };
         let arrived: Vec<&&Want> = wants.iter().filter(is_here).collect();
         arrived.iter().filter_map(|want| want.pin.zip(Some(want.tip))).for_each(|(pin, tip)| self.pin(pin, tip));

@@ -233,14 +233,17 @@ impl Store {
         Ok(())
     }
 
-    /// Keeps every record's objects reachable from one commit. Unreachable ones would be pruned or, by git 2.39, exploded
-    /// into loose files. Its date puts it, and so the records, at the far end of `git log --all`.
+    /// Keeps every record's objects reachable from one ref. Unreachable ones would be pruned or, by git 2.39, exploded
+    /// into loose files. The date puts these commits, and so the records, at the far end of `git log --all`.
     fn anchor(&self, mut tips: Vec<Oid>) {
         let repo = &self.origin.repo;
         tips.retain(|tip| repo.has(*tip));
-        let write =
-            || repo.write_unsigned_commit(repo.write_tree(None, [])?, &tips, "Keep fetched records\n", Timestamp(1));
-        let anchor = (!tips.is_empty()).then(write).and_then(Result::ok);
+        // A chain, because git's walk takes time that grows with the square of one commit's parents.
+        let link = |earlier: Option<Oid>, tips: &[Oid]| {
+            let (tree, parents) = (repo.write_tree(None, [])?, [earlier.as_slice(), tips].concat());
+            repo.write_unsigned_commit(tree, &parents, "Keep fetched records\n", Timestamp(1)).map(Some)
+        };
+        let anchor = tips.chunks(500).try_fold(None, link).ok().flatten();
         if let Some(anchor) = anchor.filter(|anchor| repo.is_connected(*anchor, None)) {
             let had_one = self.origin.pinned(Pin::Records).is_some();
             self.origin.pin(Pin::Records, anchor);

@@ -154,6 +154,8 @@ const FORGE: &[Step] = &[
 const PLAN: &[Step] = &[
     Prepare(Scene::next_task),
     Push("edit ID --backlog --push"),
+    // The first read compiles the new graph, which has a row of its own.
+    Untimed("ready"),
     Repeat("groom list"),
     Push("groom ID promote"),
     Local("add x"),

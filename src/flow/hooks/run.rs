@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::{Hook, Standard, chain, push};
 use crate::base::{Context, Error, Result};
 use crate::flow::Session;
-use crate::git::{OWN_PUSH_MARK, Person, Repo};
+use crate::git::OWN_PUSH_MARK;
 use crate::hygiene::{self, Report};
 use crate::process;
 
@@ -46,7 +46,8 @@ pub fn run(call: &Call, open: impl FnOnce() -> Result<Rc<Session>>) -> Result<Ve
 fn judge(call: &Call, session: Result<Rc<Session>>) -> Result<Vec<String>> {
     let standard = Standard::last_fetched_or_default(session)?;
     let (repo, policy) = (&standard.repo, &standard.policy);
-    let of_author = || author(repo).map_or_else(Report::default, |author| hygiene::check_author(&author, policy));
+    // `git commit` exports the author that it has settled on, after `--author` and `--amend`.
+    let of_author = || repo.identity().map_or_else(Report::default, |author| hygiene::check_author(&author, policy));
     let report = match call.hook {
         Hook::PreCommit => of_author().and(hygiene::check_staged(repo, policy)?),
         Hook::CommitMsg => {
@@ -63,10 +64,4 @@ fn judge(call: &Call, session: Result<Rc<Session>>) -> Result<Vec<String>> {
         Hook::PrePush => push::check(&standard, &push::updates(repo, &call.input)?)?,
     };
     Ok(standard.caveat.into_iter().chain(report.into_result()?.iter().map(ToString::to_string)).collect())
-}
-
-/// `git commit` exports the author that it has settled on, after `--author` and `--amend`.
-fn author(repo: &Repo) -> Option<Person> {
-    let exported = process::env("GIT_AUTHOR_NAME").zip(process::env("GIT_AUTHOR_EMAIL"));
-    exported.map(|(name, email)| Person { name, email }).or_else(|| repo.identity())
 }

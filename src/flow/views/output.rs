@@ -44,7 +44,11 @@ impl Session {
         }
         for task in board.columns.iter().flat_map(|column| &column.tasks).map(|card| card.task) {
             let Some(claim) = snapshot.claim_of(task) else { continue };
-            let changes = self.store.history(claim, CHANGES)?.into_iter().map(|entry| Change(entry.at, entry.subject));
+            let changes = self
+                .store
+                .record_commits(claim, CHANGES)?
+                .into_iter()
+                .map(|commit| Change(commit.time, commit.subject().to_owned()));
             histories.entry(task).or_default().extend(changes);
         }
         for history in histories.values_mut() {

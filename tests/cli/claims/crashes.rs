@@ -213,7 +213,6 @@ fn a_rerun_puts_no_ref_on_commits_that_were_pruned_meanwhile() {
     app.git(&words("gc -q --prune=now"));
     app.json(&words("groom A promote"));
     assert_eq!(commits(&world, "delivery/journal"), 1);
-    app.git(&words("fetch -q"));
     app.git(&words("gc -q"));
 }
 

@@ -157,3 +157,22 @@ fn ordinary_branches_with_names_like_ours_are_left_alone() {
     assert_eq!(app.json(&["status"])["records"], json!([]));
     assert_eq!(app.json(&words("claim A --worker alice"))["ref"], "claims/a");
 }
+
+#[test]
+fn a_record_is_by_the_author_that_git_would_name() {
+    let (world, app) = project(Transport::Embedded, &["A"]);
+    let alice = app.worker("alice");
+    alice.json(&["claim", "A"]);
+    let agrees = |place: &Dir| {
+        place.json(&words("renew A --epoch 1"));
+        let author = world.store().git(&["log", "-1", "--format=%an <%ae>", "claims/a"]);
+        assert!(place.git(&["var", "GIT_AUTHOR_IDENT"]).starts_with(&author), "{author}");
+    };
+    agrees(&alice.with_env("EMAIL", "last@example.com"));
+    app.git(&words("config --global --unset user.email"));
+    agrees(&alice.with_env("EMAIL", "last@example.com"));
+    app.git(&words("config author.name Author"));
+    app.git(&words("config author.email author@example.com"));
+    agrees(&alice);
+    agrees(&alice.with_env("GIT_AUTHOR_NAME", "Exported"));
+}

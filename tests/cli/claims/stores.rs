@@ -341,3 +341,22 @@ fn a_history_that_gc_pruned_here_is_not_taken_for_a_rewind() {
     other.json(&words("release A --epoch 1 --note yours"));
     assert_eq!(app.json(&words("claim A --worker alice"))["record"]["epoch"], 2);
 }
+
+#[test]
+fn gc_keeps_the_fetched_records_however_many_there_are() {
+    const RECORDS: usize = 1200;
+    let (world, app) = project(Transport::Daemon, &["A"]);
+    let commit = |n| {
+        format!("commit refs/heads/claims/t-{n}\ncommitter M <m@example.com> {} +0000\ndata 0\n", 1_800_000_000 + n)
+    };
+    let stream =
+        world.folder("scratch").write("stream", (0..RECORDS).map(commit).collect::<String>()).path.join("stream");
+    let mut import = world.store().command("git");
+    assert!(
+        import.args(["fast-import", "--quiet"]).stdin(std::fs::File::open(stream).unwrap()).status().unwrap().success()
+    );
+    app.json(&["ready"]);
+    app.git(&words("gc -q --prune=now"));
+    let kept = app.git(&words("rev-list --count --max-parents=0 --glob=refs/delivery/*/records"));
+    assert_eq!(kept, RECORDS.to_string());
+}
