@@ -1,0 +1,162 @@
+//! A clone together with the repository whose branches count: its remote, or with none the clone itself.
+
+mod fetch;
+mod files;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+pub use fetch::{Pin, Want};
+
+use super::checkout;
+use crate::base::{Error, Oid, Result, fingerprint};
+use crate::git::url::Address;
+use crate::git::{Listing, Payload, RefUpdate, Remote, Repo, Sent};
+use crate::record::Branch;
+
+pub struct Origin {
+    pub repo: Repo,
+    pub remote: Option<Remote>,
+    /// A remote on this machine, which is read in place.
+    peer: Option<Repo>,
+    configured_branch: Option<String>,
+    /// Tells this remote's local files and refs from another's.
+    name: String,
+    is_atomic: Cell<bool>,
+}
+
+pub(super) const EMBEDDED: &str = "embedded";
+
+impl Origin {
+    /// `remote` and `branch` override the repository's config.
+    pub fn open(repo: Repo, remote: Option<String>, branch: Option<String>) -> Result<Self> {
+        let remote = Remote::choose(&repo, remote.or_else(|| repo.config("delivery.remote")).as_deref())?;
+        let configured_branch = branch
+            .or_else(|| repo.config("delivery.branch"))
+            .map(|name| name.trim_start_matches("refs/heads/").to_owned());
+        configured_branch.as_deref().map(Repo::check_branch_name).transpose()?;
+        let (name, peer) = match remote.as_ref().map(|remote| &remote.address) {
+            None => (EMBEDDED.to_owned(), None),
+            Some(Address::Hosted { host, path, .. }) => (fingerprint(format!("{host}/{}", path.to_lowercase())), None),
+            Some(address @ Address::Path(path)) => (fingerprint(address.to_string()), Repo::open(path).ok()),
+            Some(Address::Other(url)) => (fingerprint(url), None),
+        };
+        Ok(Self { repo, remote, peer, configured_branch, name, is_atomic: Cell::new(true) })
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.repo.state_dir().join("stores").join(&self.name)
+    }
+
+    /// Where listed objects are read: a remote on this machine, else the clone.
+    pub fn source(&self) -> &Repo {
+        self.peer.as_ref().unwrap_or(&self.repo)
+    }
+
+    /// Whether listed objects must be fetched before they can be read.
+    pub fn is_distant(&self) -> bool {
+        self.remote.is_some() && self.peer.is_none()
+    }
+
+    /// False once the remote has said that it cannot move several refs at once.
+    pub fn is_atomic(&self) -> bool {
+        self.is_atomic.get()
+    }
+
+    /// `origin/main`, or with no remote `main`.
+    pub fn describe(&self, branch: &str) -> String {
+        self.remote.as_ref().map_or_else(|| branch.to_owned(), |remote| format!("{}/{branch}", remote.name))
+    }
+
+    pub fn list(&self) -> Result<Listing> {
+        match self.distant_remote() {
+            Some(remote) => remote.list(&self.repo, self.configured_branch.is_none()),
+            None => self.list_in_place()(),
+        }
+    }
+
+    /// Asks a distant remote for its branches, and returns what waits for the answer.
+    pub(super) fn start_listing(&self) -> Option<impl FnOnce() -> Result<Vec<u8>> + '_> {
+        Some(self.distant_remote()?.start_listing(&self.repo, self.configured_branch.is_none()))
+    }
+
+    fn distant_remote(&self) -> Option<&Remote> {
+        self.remote.as_ref().filter(|_| self.is_distant())
+    }
+
+    pub(super) fn list_in_place(&self) -> impl FnOnce() -> Result<Listing> + Send + use<> {
+        let source = self.source().clone();
+        // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
+        let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
+        let remote = self.remote.clone();
+        move || {
+            let heads = source.heads();
+            // A folder that is gone, as on a disk that was unmounted, would read as one with no branches.
+            if let Some(remote) = remote.filter(|_| !source.git_dir().join("HEAD").exists()) {
+                return Err(remote.failure("list the branches of", "its folder is gone"));
+            }
+            Ok(Listing { heads: heads?, head: asks_head.then(|| source.current_branch()).flatten() })
+        }
+    }
+
+    /// `delivery.branch`, else the remote's `HEAD`, else `main`, else `master`. It may not exist yet.
+    pub fn default_branch(&self, listing: &Listing) -> String {
+        let usual = listing.head.as_deref().into_iter().chain(["main", "master"]);
+        let found = || usual.into_iter().find(|name| listing.heads.get(name).is_some()).unwrap_or("main").to_owned();
+        self.configured_branch.clone().unwrap_or_else(found)
+    }
+
+    /// The default branch's tip as this clone last fetched it, with no network call.
+    pub fn last_default_tip(&self) -> Option<Oid> {
+        let fetched = self.distant_remote();
+        let prefix = fetched.map_or_else(|| "refs/heads".to_owned(), |remote| format!("refs/remotes/{}", remote.name));
+        let head =
+            (fetched.is_some() || self.peer.as_ref().is_some_and(|peer| peer.workdir().is_none())).then_some("HEAD");
+        let full =
+            |name: &str| if name == "HEAD" && fetched.is_none() { name.to_owned() } else { format!("{prefix}/{name}") };
+        let tip = match &self.configured_branch {
+            Some(name) => self.source().ref_target(&full(name)),
+            None => head.into_iter().chain(["main", "master"]).find_map(|name| self.source().ref_target(&full(name))),
+        };
+        match (tip, fetched.and_then(|_| self.pinned(Pin::Default))) {
+            (Some(tracked), Some(pinned)) => Some(if self.repo.contains(tracked, pinned) { tracked } else { pinned }),
+            (tracked, pinned) => tracked.or(pinned),
+        }
+    }
+
+    /// One attempt at a compare-and-swap of several branches.
+    pub(super) fn send(&self, updates: &[RefUpdate], payload: Payload) -> Result<Sent> {
+        let sent = match &self.remote {
+            Some(remote) => {
+                let push = |updates: &[RefUpdate], payload| {
+                    remote.push(&self.repo, updates, payload, |branch| Branch::parse(branch).is_none())
+                };
+                super::pacer::send(self.repo.common_dir(), updates, payload, self.is_atomic(), push)?
+            }
+            None => checkout::move_branches(&self.repo, updates)?,
+        };
+        self.is_atomic.set(self.is_atomic() && sent != Sent::NotAtomic);
+        Ok(sent)
+    }
+
+    /// Brings the clone's own copy of a branch, and any checkout of it, up to a `tip` that was just pushed.
+    /// Fails, with nothing changed, where something would be lost.
+    pub fn bring_along(&self, branch: &str, tip: Oid) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let tracking = format!("refs/remotes/{}/{branch}", remote.name);
+        if self.repo.ref_target(&tracking).is_none_or(|old| self.repo.contains(tip, old)) {
+            self.repo.git_as_committer().args(["update-ref", &tracking, &tip.to_string()]).run()?;
+        }
+        let old = self.repo.ref_target(&format!("refs/heads/{branch}"));
+        match old {
+            None if self.repo.current_branch().as_deref() != Some(branch) => return Ok(()),
+            Some(old) if self.repo.contains(old, tip) => return Ok(()),
+            Some(old) if !self.repo.contains(tip, old) => return Err(Error::refused("it has commits of its own")),
+            _ => {}
+        }
+        match checkout::move_branches(&self.repo, &[RefUpdate { branch: branch.to_owned(), old, new: Some(tip) }])? {
+            Sent::Rejected(reason) | Sent::Unclear(reason) => Err(Error::io(reason)),
+            Sent::Landed | Sent::NotAtomic => Ok(()),
+        }
+    }
+}
