@@ -44,8 +44,8 @@ pub struct Item {
     pub parents: Vec<String>,
     /// The source lets nothing start after it, even though it is closed.
     pub is_dead_end: bool,
-    /// It is from our own export, where its status and assignee come from a claim and not from the graph.
-    pub mirrors_a_claim: bool,
+    /// The fields that our own export took from a claim, and not from the graph.
+    pub claim_fields: Vec<&'static str>,
     /// How it ended, for its ledger record.
     pub evidence: String,
     /// Further fields of the task, under the graph's names: `outcome`, `validation`, `assignee`, `size`, `lane`, ….

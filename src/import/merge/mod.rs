@@ -79,10 +79,8 @@ pub fn merge(document: &mut Document<'_>, source: &Source, known: &Known<'_>) ->
     let apply = |(at, (task, mut wanted)): (usize, (&mut Fields, Fields))| {
         let mut mark = Mark::of(task);
         // Its claim already keeps a task written here from being handed out.
-        if source.items[at].mirrors_a_claim && names.nodes[at] < first_new && !mark.gave_field("title") {
-            for name in ["stage", "sourceStatus", "assignee"] {
-                wanted.shift_remove(name);
-            }
+        if names.nodes[at] < first_new && !mark.gave_field("title") {
+            wanted.retain(|name, _| !source.items[at].claim_fields.contains(&name.as_str()));
         }
         // An export spells out the defaults that a task written here leaves unsaid.
         wanted.retain(|name, value| {
@@ -209,7 +207,7 @@ impl Merged {
         let mut note = |message: &str| self.outcome.notes.push(item.note(message));
         let status = match ((known.ledger)(&key), wanted) {
             (None, None) | (Some(Status::Delivered | Status::Complete), Some(Status::Inherited)) => return,
-            (Some(Status::Delivered), None) if item.mirrors_a_claim => return,
+            (Some(Status::Delivered), None) if !item.claim_fields.is_empty() => return,
             (recorded, wanted) if recorded == wanted => return,
             (Some(Status::Inherited | Status::Superseded), None) if may_revise => {
                 return self.outcome.reopened.push(id.to_owned());

@@ -25,6 +25,8 @@ pub enum Column {
     Kind,
     Labels,
     Author,
+    /// The assignee, in a row with no other.
+    Holder,
     Start,
     Blocks,
     Complete,
@@ -80,7 +82,8 @@ impl Column {
             "description" | "outcome" | "body" | "details" => Self::Text("outcome"),
             "acceptancecriteria" | "acceptance" | "validation" | "definitionofdone" => Self::Text("validation"),
             "notes" | "note" => Self::Text("notes"),
-            "assignee" | "assignees" | "assignedto" | "owner" | "holder" => Self::Text("assignee"),
+            "assignee" | "assignees" | "assignedto" | "owner" => Self::Text("assignee"),
+            "holder" => Self::Holder,
             "lane" => Self::Text("lane"),
             "repo" | "repository" => Self::Text("repo"),
             "start"
@@ -138,9 +141,12 @@ impl<'a> Rows<'a> {
             (_, "delivered") => item.state = State::Backlog,
             _ => {}
         }
-        let is_under_way = matches!(status, Some("in-progress" | "in-review")) || get(Column::Ledger) == "delivered";
-        item.mirrors_a_claim =
-            is_exported && (is_under_way || status == Some("blocked") && !get(Column::Text("assignee")).is_empty());
+        let is_under_way = matches!(status, Some("in-progress" | "in-review"))
+            || get(Column::Ledger) == "delivered"
+            || status == Some("blocked") && !get(Column::Holder).is_empty();
+        if is_exported && is_under_way {
+            item.claim_fields.extend(["stage", "sourceStatus"]);
+        }
         item.set_priority(get(Column::Priority), &mut self.notes);
         if title.is_empty() {
             self.notes.push(item.note("it has no title; it goes to the backlog"));
@@ -170,6 +176,11 @@ impl<'a> Rows<'a> {
                 Column::Kind if matches!(plain(cell).as_str(), "epic" | "group") => item.shape = Shape::Epic,
                 Column::Kind => item.set("type", cell),
                 Column::Labels => item.labels.extend(cell.split(SEPARATORS).map(str::to_owned)),
+                Column::Holder if !get(Column::Text("assignee")).is_empty() => {}
+                Column::Holder => {
+                    item.set("assignee", cell);
+                    item.claim_fields.extend(is_exported.then_some("assignee"));
+                }
                 Column::Author => item.author = non_empty(cell),
                 // In a schedule, `Start` is a day.
                 Column::Start if is_date(cell) => drop(others.insert("Start".to_owned(), cell.into())),

@@ -211,4 +211,6 @@ fn an_export_of_work_under_way_changes_nothing_in_its_own_plan() {
     app.json(&["update", "B", "--epoch", "1", "--state", "blocked", "--blocker", "keys"]);
     let report = import(&app, "out.csv", &app.run(&["export", "--format", "csv"]).code(0).stdout);
     assert_eq!((&report["unchanged"], &report["notes"]), (&json!(3), &json!([])));
+    import(&app, "out.csv", "id,title,status,ledger,holder,assignee\nA,Task A,in-progress,,alice,bob\n");
+    assert_eq!((&task(&app, "A")["assignee"], &task(&app, "A")["stage"]), (&json!("bob"), &json!(null)));
 }
