@@ -1,6 +1,7 @@
 //! Reading and writing commits, trees and blobs.
 
 use std::fmt;
+use std::rc::Rc;
 
 use gix::bstr::ByteSlice;
 use gix::objs::tree::EntryKind;
@@ -60,7 +61,7 @@ impl Repo {
     /// A handle that does not look for new packs after each miss, for asking about many objects that may be absent.
     pub fn without_refresh(&self) -> Self {
         let mut repo = self.clone();
-        repo.gix.objects.refresh_never();
+        Rc::make_mut(&mut repo.gix).objects.refresh_never();
         repo
     }
 

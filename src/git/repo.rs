@@ -1,6 +1,7 @@
 //! Opening a repository, and its places and config.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use gix::bstr::ByteSlice;
 
@@ -10,7 +11,8 @@ use crate::process::{self, files};
 
 #[derive(Clone)]
 pub struct Repo {
-    pub(super) gix: gix::Repository,
+    /// Shared by copies, since each handle sets up buffers of its own.
+    pub(super) gix: Rc<gix::Repository>,
     git_dir: PathBuf,
     common_dir: PathBuf,
     workdir: Option<PathBuf>,
@@ -43,7 +45,14 @@ impl Repo {
         // Records are alike, so packs hold them as long chains of deltas.
         gix.objects.set_pack_cache(|| Box::<gix::odb::pack::cache::lru::StaticLinkedList<64>>::default());
         let (git_dir, common_dir) = (files::canonical(gix.git_dir()), files::canonical(gix.common_dir()));
-        Self { git_dir, common_dir, workdir: gix.workdir().map(files::canonical), gix }
+        Self { git_dir, common_dir, workdir: gix.workdir().map(files::canonical), gix: Rc::new(gix) }
+    }
+
+    /// What makes a copy on another thread.
+    pub fn for_thread(&self) -> impl FnOnce() -> Self + Send + use<> {
+        let Self { gix, git_dir, common_dir, workdir } = self.clone();
+        let gix = gix::Repository::clone(&gix);
+        move || Self { gix: Rc::new(gix), git_dir, common_dir, workdir }
     }
 
     pub fn gix(&self) -> &gix::Repository {

@@ -190,8 +190,8 @@ impl Store {
         let repo = Some(&self.origin.repo)
             .filter(|repo| self.origin.is_distant() && self.plans.borrow().graph.is_none() && repo.has(tip))?;
         let path = self.settings.graph_path(&self.policy_at(Some(tip)).ok()?.ok()?).ok()?;
-        let (blob, repo, cache) = (self.origin.lookup(repo, tip, &path).ok()??.id, repo.clone(), &self.cache);
-        Some(move || drop(compile(cache, &repo, blob, &path)))
+        let (blob, repo, cache) = (self.origin.lookup(repo, tip, &path).ok()??.id, repo.for_thread(), &self.cache);
+        Some(move || drop(compile(cache, &repo(), blob, &path)))
     }
 
     /// The whole graph file that `snapshot` read, without a byte order mark. [`crate::plan::Task::span`] indexes it.

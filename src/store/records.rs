@@ -1,5 +1,7 @@
 //! From the listed record branches to [`Records`], noticing any that were deleted or rewound.
 
+use std::cell::LazyCell;
+
 use super::origin::EMBEDDED;
 use super::record_cache::{Parsed, RecordCache};
 use super::{Pin, Store, Want};
@@ -80,7 +82,7 @@ impl Store {
         let others = others.into_iter().chain(listing);
         let branches: Vec<_> =
             others.filter_map(|(name, tip)| Some((name, Branch::parse(name).filter(is_record)?, tip))).collect();
-        let repo = self.origin.source().without_refresh();
+        let repo = LazyCell::new(|| self.origin.source().without_refresh());
         let (mut new, mut missing) = (Vec::new(), Vec::new());
         for &(name, _, tip) in &branches {
             match (!cache.has(tip)).then(|| parse_commit(&repo, tip)).transpose() {

@@ -85,11 +85,12 @@ impl Origin {
     }
 
     pub(super) fn list_in_place(&self) -> impl FnOnce() -> Result<Listing> + Send + use<> {
-        let source = self.source().clone();
+        let source = self.source().for_thread();
         // A checkout's `HEAD` is whatever somebody has checked out; only a bare repository's means anything.
-        let asks_head = self.peer.is_some() && self.configured_branch.is_none() && source.workdir().is_none();
+        let asks_head = self.peer.is_some() && self.configured_branch.is_none() && self.source().workdir().is_none();
         let remote = self.remote.clone();
         move || {
+            let source = source();
             let heads = source.heads();
             // A folder that is gone, as on a disk that was unmounted, would read as one with no branches.
             if let Some(remote) = remote.filter(|_| !source.git_dir().join("HEAD").exists()) {
