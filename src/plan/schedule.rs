@@ -14,8 +14,12 @@ pub struct Schedule<'a> {
     plan: &'a Plan,
     /// Each after all that it needs.
     pending: Vec<Event>,
-    /// By [`Event::index`], as are the rest: the pending events that need it.
-    dependents: Vec<Vec<Event>>,
+    /// For each event in turn, the pending events that need it.
+    dependents: Vec<Event>,
+    /// By [`Event::index`], as are the rest: where its run of `dependents` starts.
+    starts: Vec<u32>,
+    /// The work that it takes.
+    units: Vec<u8>,
     /// How many pending events it needs.
     needs: Vec<u32>,
     paths: Vec<u32>,
@@ -27,18 +31,32 @@ impl<'a> Schedule<'a> {
         let is_pending =
             |event: &Event| !plan.has_reached(*event) && plan.status(event.task()) != Some(Status::Superseded);
         let pending: Vec<Event> = graph.order.iter().copied().filter(is_pending).collect();
-        let (mut dependents, mut needs) = (vec![Vec::new(); graph.order.len()], vec![0; graph.order.len()]);
+        let events = graph.order.len();
+        let (mut links, mut needs, mut units) = (Vec::new(), vec![0; events], vec![0; events]);
         for &event in &pending {
             for need in graph.needs(event).filter(is_pending) {
-                dependents[need.index()].push(event);
+                links.push((need, event));
                 needs[event.index()] += 1;
             }
+            units[event.index()] = if event.is_completion() { 0 } else { plan.remaining_units(event.task()) as u8 };
         }
-        Self { plan, pending, dependents, needs, paths: plan.remaining_paths() }
+        // Flat tables, since the simulations visit events at random, and a large plan must stay in the processor's cache.
+        links.sort_by_key(|(need, _)| *need);
+        let mut at = 0;
+        let starts = (0..=events).map(|event| {
+            at += links[at..].iter().take_while(|(need, _)| need.index() < event).count();
+            at as u32
+        });
+        let (starts, dependents) = (starts.collect(), links.iter().map(|(_, event)| *event).collect());
+        Self { plan, pending, dependents, starts, units, needs, paths: plan.remaining_paths() }
     }
 
     fn units(&self, event: Event) -> u32 {
-        if event.is_completion() { 0 } else { self.plan.remaining_units(event.task()) }
+        self.units[event.index()].into()
+    }
+
+    fn dependents(&self, event: Event) -> &[Event] {
+        &self.dependents[self.starts[event.index()] as usize..self.starts[event.index() + 1] as usize]
     }
 
     /// The tasks that still need a worker.
@@ -59,7 +77,7 @@ impl<'a> Schedule<'a> {
     pub fn critical_path(&self) -> Vec<TaskIx> {
         let longest =
             |events: &[Event]| events.iter().copied().min_by_key(|event| (Reverse(self.paths[event.index()]), *event));
-        let events = std::iter::successors(longest(&self.pending), |event| longest(&self.dependents[event.index()]));
+        let events = std::iter::successors(longest(&self.pending), |event| longest(self.dependents(*event)));
         events.filter(|event| self.units(*event) > 0).map(Event::task).collect()
     }
 
@@ -73,9 +91,7 @@ impl<'a> Schedule<'a> {
                 widths[level] += 1;
                 level += 1;
             }
-            self.dependents[event.index()]
-                .iter()
-                .for_each(|next| levels[next.index()] = levels[next.index()].max(level));
+            self.dependents(event).iter().for_each(|next| levels[next.index()] = levels[next.index()].max(level));
         }
         widths
     }
@@ -125,7 +141,7 @@ impl<'a> Schedule<'a> {
             let mut bits = after[event.index()];
             let passed_on = bits | own[event.index()];
             if passed_on != 0 {
-                self.dependents[event.index()].iter().for_each(|next| after[next.index()] |= passed_on);
+                self.dependents(event).iter().for_each(|next| after[next.index()] |= passed_on);
             }
             if bits != 0 && self.units(event) > 0 {
                 while bits != 0 {
@@ -139,7 +155,7 @@ impl<'a> Schedule<'a> {
 
     /// Counts `event` as reached, and adds to `arrived` what then needs nothing more.
     fn release(&self, event: Event, needs: &mut [u32], arrived: &mut Vec<Event>) {
-        for &next in &self.dependents[event.index()] {
+        for &next in self.dependents(event) {
             needs[next.index()] -= 1;
             arrived.extend((needs[next.index()] == 0).then_some(next));
         }

@@ -60,6 +60,8 @@ const VIEWS: &[Step] = &[
     Repeat("prompt ID"),
     Repeat("next"),
     Repeat("lane probe normal"),
+    // The first one pushes what it finds.
+    Untimed("heartbeat"),
     Repeat("heartbeat"),
     Repeat("log"),
     Repeat("analyze"),
