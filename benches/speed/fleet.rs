@@ -29,5 +29,6 @@ pub fn run(bench: &mut Bench) {
     let time = time_git(&app, &["delivery", "fleet", "--jobs", JOBS, "--", "sh", "-c", script]);
     bench.row("makespan, against longest path first", 1.15, time, Duration::from_secs(ideal));
     let pushes = world.store().read("pushes").lines().count();
-    println!("| pushes a task | {pushes} pushes | {TASKS} tasks | {:.2} | 4 |", pushes as f64 / TASKS as f64);
+    let cells = bench.judge("pushes a task", pushes as f64 / TASKS as f64, 4.0);
+    println!("| pushes a task | {pushes} pushes | {TASKS} tasks | {cells} |");
 }

@@ -15,7 +15,11 @@ pub struct Bench {
 impl Bench {
     /// Starts a Markdown table.
     pub fn table(&mut self, title: &str) {
-        println!("\n### {title}\n\n| Command | Time | Baseline | Ratio | Target |\n|---|--:|--:|--:|--:|");
+        self.table_of(title, &["Command", "Time", "Baseline", "Ratio", "Target"]);
+    }
+
+    pub fn table_of(&mut self, title: &str, columns: &[&str]) {
+        println!("\n### {title}\n\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
         self.table = title.to_owned();
     }
 
@@ -36,9 +40,14 @@ impl Bench {
     pub fn row(&mut self, name: &str, target: f64, ours: Duration, baseline: Duration) {
         let ratio = ours.as_secs_f64() / baseline.as_secs_f64();
         let [ours, baseline] = [ours, baseline].map(|time| time.as_secs_f64() * 1000.0);
-        let verdict = if ratio > target { " missed" } else { "" };
-        println!("| {name} | {ours:.1} ms | {baseline:.1} ms | {ratio:.2} | {target}{verdict} |");
-        self.missed.extend((ratio > target).then(|| format!("{}: {name} at {ratio:.2}, target {target}", self.table)));
+        println!("| {name} | {ours:.1} ms | {baseline:.1} ms | {} |", self.judge(name, ratio, target));
+    }
+
+    /// A row's last two cells. A figure above its target is kept for the summary.
+    pub fn judge(&mut self, name: &str, figure: f64, target: f64) -> String {
+        let is_missed = figure > target;
+        self.missed.extend(is_missed.then(|| format!("{}: {name} at {figure:.3}, target {target}", self.table)));
+        format!("{figure:.2} | {target}{}", if is_missed { " missed" } else { "" })
     }
 
     /// Adds a row with the peak memory of `git delivery ARGS`, as GNU time measures it.

@@ -29,11 +29,11 @@ pub fn run(bench: &mut Bench) {
         commands(bench, &fixture, "second");
         bench.memory(&fixture.app, &["next", "--json"], 100);
     }
-    println!("\n### {WORKERS} workers loop on `next --claim` until {TASKS} tasks are taken\n");
-    println!("| Workers | Time | Pushes a claim | Target |\n|---|--:|--:|--:|");
-    crowd("A clone each", WORKERS, false);
-    crowd("One clone for all", 1, false);
-    crowd("A clone and one name each", WORKERS, true);
+    let title = format!("{WORKERS} workers loop on `next --claim` until {TASKS} tasks are taken");
+    bench.table_of(&title, &["Workers", "Time", "Pushes a claim", "Target"]);
+    crowd(bench, "A clone each", WORKERS, false);
+    crowd(bench, "One clone for all", 1, false);
+    crowd(bench, "A clone and one name each", WORKERS, true);
 }
 
 fn commands(bench: &mut Bench, Fixture { app, .. }: &Fixture, pass: &str) {
@@ -93,7 +93,7 @@ fn add_history(fixture: &Fixture, first_open: usize) {
 }
 
 /// A worker must have no own work to resume, so it takes a new name for each task, or `blocks` each.
-fn crowd(name: &str, clones: usize, blocks: bool) {
+fn crowd(bench: &mut Bench, name: &str, clones: usize, blocks: bool) {
     let (world, ids) = (World::new(), (0..TASKS).map(fixture::id).collect::<Vec<_>>());
     let app = world.project(Transport::Daemon, &support::graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
     let clones: Vec<Dir> = (0..clones).map(|n| world.peer(&app, &format!("clone-{n}"))).collect();
@@ -120,6 +120,5 @@ fn crowd(name: &str, clones: usize, blocks: bool) {
     assert_eq!(taken, ids, "each task is taken exactly once");
     let pushes = std::fs::read_to_string(trace).unwrap().matches("built-in: git push ").count();
     assert!(pushes >= TASKS, "the trace has every push");
-    let each = pushes as f64 / TASKS as f64;
-    println!("| {name} | {seconds:.1} s | {each:.2} | 1.5{} |", if each > 1.5 { " missed" } else { "" });
+    println!("| {name} | {seconds:.1} s | {} |", bench.judge(name, pushes as f64 / TASKS as f64, 1.5));
 }
