@@ -83,7 +83,8 @@ impl Session {
         let usable = policy.clone().unwrap_or_default();
         let (design, path) = (settings.design(&usable)?, settings.graph_path(&usable)?);
         let workdir = design.as_ref().unwrap_or(&settings.plan).require_workdir()?;
-        let paths = OPTIONAL_PATHS.map(|path| (settings.plan.workdir().unwrap_or(workdir), path));
+        let plan_dir = settings.plan.require_workdir()?;
+        let paths = OPTIONAL_PATHS.map(|path| (plan_dir, path));
         check_names(paths.into_iter().chain([(workdir, path.as_str())]))?;
         let Some(bytes) = read_within_limit(workdir, &path)? else {
             let missing =
@@ -91,8 +92,7 @@ impl Session {
             return Err(missing.problems(policy.err().unwrap_or_default()));
         };
         let graph = Graph::parse(&path, &bytes).map(Arc::new);
-        let (plan, policy) =
-            validate(policy, graph, &local_ledger(settings.plan.require_workdir()?)?).map_err(invalid_here)?;
+        let (plan, policy) = validate(policy, graph, &local_ledger(plan_dir)?).map_err(invalid_here)?;
         let mut graph_text = String::from_utf8(bytes).expect("a valid graph is UTF-8");
         graph_text.drain(..graph_text.len() - graph_text.trim_start_matches('\u{feff}').len());
         Ok(LocalPlan { plan, policy, graph_text })

@@ -34,7 +34,7 @@ impl Seen {
     pub fn load(path: &Path) -> Result<Self> {
         let file = files::read(path)?.unwrap_or_default();
         let mut sightings = Vec::with_capacity(memchr::memchr_iter(b'\n', &file).count());
-        sightings.extend(file.lines_with_terminator().filter_map(parse));
+        sightings.extend(file.lines_with_terminator().filter_map(|line| parse(str::from_utf8(line).ok()?)));
         let lines = sightings.len();
         keep_last_by_name(&mut sightings, |sighting| &sighting.branch);
         Ok(Self { sightings, lines, bytes: file.len() as u64 })
@@ -82,11 +82,10 @@ impl Seen {
     }
 }
 
-fn parse(line: &[u8]) -> Option<Sighting> {
-    let (tip, rest) = line.strip_suffix(b"\n")?.split_at(line.find_byte(b' ')?);
-    let (epoch, branch) = str::from_utf8(&rest[1..]).ok()?.split_once(' ')?;
-    let branch = Some(branch).filter(|branch| !branch.is_empty() && !branch.ends_with(' '))?;
-    Some(Sighting { branch: branch.into(), tip: Oid::from_hex(tip)?, epoch: epoch.parse().ok() })
+fn parse(line: &str) -> Option<Sighting> {
+    let (tip, rest) = line.strip_suffix('\n')?.split_once(' ')?;
+    let (epoch, branch) = rest.split_once(' ').filter(|(_, branch)| !branch.is_empty() && !branch.ends_with(' '))?;
+    Some(Sighting { branch: branch.into(), tip: Oid::from_hex(tip.as_bytes())?, epoch: epoch.parse().ok() })
 }
 
 fn render<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> String {

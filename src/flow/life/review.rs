@@ -73,9 +73,11 @@ impl Session {
         let own_copies =
             tracking.into_iter().chain([format!("refs/heads/{branch}")]).map(|name| here.ref_target(&name));
         let was_submitted = || {
-            let history =
-                snapshot.claim_of(task).and_then(|claim| self.store.history(claim, 200).ok()).unwrap_or_default();
-            history.iter().any(|entry| entry.subject.contains(&format!(" submits {} ", head.short())))
+            let history = snapshot
+                .claim_of(task)
+                .and_then(|claim| self.store.record_commits(claim, 200).ok())
+                .unwrap_or_default();
+            history.iter().any(|commit| commit.subject().contains(&format!(" submits {} ", head.short())))
         };
         Ok(if own_copies.chain([work.heads.get(&branch)]).any(is_on) || was_submitted() { head } else { submitted })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskIx;
 
 /// One run of `items` for each task: `items` is a `String` or a `Vec`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Column<T> {
     items: T,
     ends: Vec<u32>,
