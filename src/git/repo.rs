@@ -100,6 +100,15 @@ impl Repo {
         }
     }
 
+    /// [`Repo::primary`], unless the repository is bare.
+    pub fn primary_checkout(&self) -> Option<&Path> {
+        if self.git_dir == self.common_dir {
+            return self.workdir();
+        }
+        // A bare repository may be called `.git` too, and only its own settings tell.
+        Some(self.primary()).filter(|path| Self::open(path).is_ok_and(|primary| primary.workdir().is_some()))
+    }
+
     /// Whether both are worktrees of one clone.
     pub fn is_same_clone(&self, other: &Self) -> bool {
         self.common_dir == other.common_dir

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::environment::{self, secrets_of};
 use crate::base::Result;
 use crate::exec::files;
-use crate::git::Repo;
+use crate::git::{Git, Repo};
 
 /// The endings of the files that hold only placeholders.
 const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
@@ -25,10 +25,8 @@ fn noted_folders(repo: &Repo) -> Vec<String> {
 /// Notes the folders of the user's checkout that have uncommitted `.env` files. Of a folder with nothing committed in it,
 /// which may be full of dependencies, only the top is searched, and the folders of the files that are `included`.
 pub fn find_env_files(repo: &Repo, included: &[String]) -> Result<()> {
-    let Some(checkout) = Repo::open(repo.primary()).ok().filter(|primary| primary.workdir().is_some()) else {
-        return Ok(());
-    };
-    let uncommitted = checkout.git().args(["ls-files", "-z", "--modified", "--others", "--directory"]).fields()?;
+    let Some(checkout) = repo.primary_checkout() else { return Ok(()) };
+    let uncommitted = Git::at(checkout).args(["ls-files", "-z", "--modified", "--others", "--directory"]).fields()?;
     let noted = noted_folders(repo);
     let paths = uncommitted.iter().chain(included).chain(&noted);
     let folders: BTreeSet<&str> = paths.filter_map(|path| Some(&path[..=path.rfind('/')?])).collect();

@@ -1,6 +1,5 @@
 //! How an operation writes shared state.
 
-use anyhow::Context;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -53,11 +52,7 @@ pub fn prepare_and_commit<F, T: Serialize + DeserializeOwned>(
             unprepared = Some(snapshot.clone());
             Ok((Transaction::default(), Value::Null))
         })?;
-        let Some(snapshot) = unprepared else {
-            let Committed { records, updates, value } = committed;
-            let value = serde_json::from_value(value).context("could not read the result of a push, which did land")?;
-            return Ok(Committed { records, updates, value });
-        };
+        let Some(snapshot) = unprepared else { return committed.typed() };
         facts = Some(prepare(&snapshot)?);
         write = again.starting(snapshot.into());
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::intent::{IntentState, Saved, Written};
 use super::push::{Decided, Delivery, deliver, place, torn};
@@ -75,25 +76,34 @@ impl<T> Committed<T> {
     }
 }
 
+impl Committed<Value> {
+    /// A rule's result is saved with its push as JSON, so that another process can adopt both. This reads it back.
+    pub fn typed<T: DeserializeOwned>(self) -> Result<Committed<T>> {
+        let value =
+            serde_json::from_value(self.value).context("could not read the result of a push, which did land")?;
+        Ok(Committed { records: self.records, updates: self.updates, value })
+    }
+}
+
+/// A rule whose result is JSON.
+type Rule<'a> = &'a mut dyn FnMut(&Snapshot) -> Result<(Transaction, Value)>;
+
 impl Store {
     /// Commits what `rule` decides. It is asked again, on a fresh snapshot, after each lost race.
     pub fn commit<T: Serialize + DeserializeOwned>(
         &self,
         write: Write<'_>,
-        rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
+        mut rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
     ) -> Result<Committed<T>> {
+        let mut rule =
+            |snapshot: &Snapshot| rule(snapshot).map(|(transaction, value)| (transaction, json::value(value)));
         let mut landed = Vec::new();
-        let result = self.attempt(write, rule, &mut landed);
-        result.map_err(|error| if landed.is_empty() { error } else { torn(landed, error.reason()) })
+        let result = self.attempt(write, &mut rule, &mut landed);
+        result.map_err(|error| if landed.is_empty() { error } else { torn(landed, error.reason()) })?.typed()
     }
 
     /// `in_part` gets the branches that took a push which was reported as rejected.
-    fn attempt<T: Serialize + DeserializeOwned>(
-        &self,
-        write: Write<'_>,
-        mut rule: impl FnMut(&Snapshot) -> Result<(Transaction, T)>,
-        in_part: &mut Vec<String>,
-    ) -> Result<Committed<T>> {
+    fn attempt(&self, write: Write<'_>, rule: Rule<'_>, in_part: &mut Vec<String>) -> Result<Committed<Value>> {
         let origin = write.origin.unwrap_or(&self.origin);
         let mut orphans = Saved::orphans(origin, &write.request)?;
         if let FirstLook::Recall(names) = &write.start {
@@ -153,7 +163,7 @@ impl Store {
                     step.pin =
                         step.pin.filter(|_| step.update.new.is_some_and(|tip| origin.repo.is_connected(tip, None)));
                 }
-                return self.landed(origin, saved);
+                return Ok(self.landed(origin, saved));
             }
 
             let decided = rule(&snapshot).and_then(|decided| {
@@ -175,7 +185,7 @@ impl Store {
             if transaction.is_empty() {
                 return Ok(Committed { records: Vec::new(), updates: Vec::new(), value });
             }
-            let change = Decided { request: write.request.clone(), transaction, value: json::value(value) };
+            let change = Decided { request: write.request.clone(), transaction, value };
             let attempt = match self.writer.as_deref().zip(deciding) {
                 Some((writer, deciding)) => {
                     let may_share = !must_go_alone && write.origin.is_none();
@@ -185,7 +195,7 @@ impl Store {
             };
             match attempt {
                 PushResult::Pushed(pushed) => match pushed.delivery {
-                    Delivery::Landed => return self.landed(origin, pushed.saved),
+                    Delivery::Landed => return Ok(self.landed(origin, pushed.saved)),
                     Delivery::Rejected(reason) => rejected = Some((pushed.saved, reason)),
                     Delivery::Lost => drop(pushed.saved.discard()),
                 },
@@ -227,7 +237,7 @@ impl Store {
     }
 
     /// Notes locally what is now on the store. The change has happened, so nothing here may fail it.
-    fn landed<T: DeserializeOwned>(&self, origin: &Origin, saved: Saved) -> Result<Committed<T>> {
+    fn landed(&self, origin: &Origin, saved: Saved) -> Committed<Value> {
         let (receipts, mut sightings, mut parsed) = (self.receipts(), Vec::new(), Vec::new());
         for (Written { id, branch, commit, record }, grant) in &saved.intent.records {
             let (worker, epoch) = (record.claimant.clone(), record.epoch);
@@ -265,9 +275,8 @@ impl Store {
             .for_each(|(pin, tip)| origin.pin(pin, tip));
         let intent = saved.discard();
         let updates = intent.updates();
-        let value = serde_json::from_value(intent.value)
-            .context("could not read the result of a saved push, which did land")?;
-        Ok(Committed { records: intent.records.into_iter().map(|(written, _)| written).collect(), updates, value })
+        let records = intent.records.into_iter().map(|(written, _)| written).collect();
+        Committed { records, updates, value: intent.value }
     }
 }
 

@@ -8,7 +8,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::include::primary_checkout;
 use crate::base::Result;
 use crate::exec::{Lock, files};
 use crate::git::Repo;
@@ -35,7 +34,7 @@ fn value_in(file: &Path) -> Option<String> {
 /// To be called after a command has run in `worktree`, with what [`shared`] gave before it.
 pub(super) fn confine(worktree: &Repo, before: Option<String>) -> Result<()> {
     let workdir = worktree.require_workdir()?;
-    let Some(primary) = primary_checkout(worktree).filter(|primary| *primary != workdir) else { return Ok(()) };
+    let Some(primary) = worktree.primary_checkout().filter(|primary| *primary != workdir) else { return Ok(()) };
     let breaks_primary = |folder: &str| !primary.join(folder).is_dir() || Path::new(folder).starts_with(workdir);
     let note = worktree.state_dir().join("hooks-path.json");
     if let Some(to) = shared(worktree).filter(|now| Some(now) != before.as_ref() && breaks_primary(now)) {

@@ -16,13 +16,8 @@ const LIST: &str = ".worktreeinclude";
 
 /// The primary checkout's list, which need not be committed, else the worktree's own.
 pub(super) fn list(worktree: &Repo) -> Option<PathBuf> {
-    let places = [primary_checkout(worktree)?, worktree.workdir()?];
+    let places = [worktree.primary_checkout()?, worktree.workdir()?];
     places.into_iter().map(|place| place.join(LIST)).find(|list| list.is_file())
-}
-
-/// A bare repository has none.
-pub(super) fn primary_checkout(worktree: &Repo) -> Option<&Path> {
-    Some(worktree.primary()).filter(|primary| primary.join(".git").exists())
 }
 
 /// The untracked files of the primary checkout that `.worktreeinclude` names.
@@ -41,7 +36,7 @@ pub(super) fn listed_sources(worktree: &Repo) -> Result<Vec<String>> {
 /// The untracked files in the primary checkout's hooks folder, if `core.hooksPath` names one in each worktree.
 /// Husky keeps its stubs there, and without them git runs no hook and says nothing.
 pub(super) fn hook_files(worktree: &Repo) -> Result<Vec<String>> {
-    let (Some(folder), Some(primary)) = (worktree.config("core.hooksPath"), primary_checkout(worktree)) else {
+    let (Some(folder), Some(primary)) = (worktree.config("core.hooksPath"), worktree.primary_checkout()) else {
         return Ok(Vec::new());
     };
     let is_inside =
