@@ -271,12 +271,15 @@ impl Repo {
 
     /// `None` if the two share no history here.
     pub fn merge_base(&self, one: Oid, other: Oid) -> Option<Oid> {
+        if one == other {
+            return Some(one);
+        }
         self.gix.merge_base(one.0, other.0).ok()?.map(|base| Oid(base.detach()))
     }
 
     /// Whether `tip` is `commit` or descends from it.
     pub fn contains(&self, tip: Oid, commit: Oid) -> bool {
-        tip == commit || self.merge_base(tip, commit) == Some(commit)
+        self.merge_base(tip, commit) == Some(commit)
     }
 
     /// The commit that a user's revision names here.

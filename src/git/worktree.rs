@@ -52,11 +52,17 @@ impl Repo {
         Ok(self.git().args(status).fields()?.into_iter().map(|line| line[3..].to_owned()).collect())
     }
 
+    /// What reads the index on another thread, so that [`Self::possibly_changed`] finds it in memory.
+    pub fn read_index_ahead(&self) -> impl FnOnce() + Send + use<> {
+        let repo = self.for_thread();
+        move || drop(repo().gix().index())
+    }
+
     /// Those of `paths` that the index alone does not show to be as `commit` has them. Git looks only at the seconds of a
     /// file's time, so after a pull it would read all of a large file again at each call.
     pub fn possibly_changed<'a>(&self, commit: Oid, paths: &[&'a str]) -> Vec<&'a str> {
         use gix::index::entry::{Stat, stat::Options};
-        let (Some(workdir), Ok(index)) = (self.workdir(), self.gix().open_index()) else { return paths.to_vec() };
+        let (Some(workdir), Ok(index)) = (self.workdir(), self.gix().index()) else { return paths.to_vec() };
         let options = Options { use_nsec: true, ..Options::default() };
         let on_disk =
             |path| Stat::from_fs(&gix::index::fs::Metadata::from_path_no_follow(&workdir.join(path)).ok()?).ok();

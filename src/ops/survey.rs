@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::{Oid, Result};
+use crate::exec;
 use crate::git::Repo;
 use crate::model::Snapshot;
 use crate::model::plan::{Id, POLICY_PATH, TaskIx};
@@ -65,8 +66,16 @@ fn unmerged(snapshot: &Snapshot) -> impl Iterator<Item = TaskState<'_>> {
     states.filter(|state| matches!(state.stage, Stage::InReview | Stage::Approved))
 }
 
-/// The files of the plan that this checkout has changed, in a way that the default branch lacks.
-pub fn unpublished_edits(store: &Store, snapshot: &Snapshot) -> Result<Vec<String>> {
+/// As [`read`], and the files of the plan that this checkout has changed in a way that the default branch lacks.
+pub fn read_with_edits(store: &Store, run: Option<Id>) -> Result<(Snapshot, Vec<String>)> {
+    // A large checkout's index takes as long to read as the remote takes to answer.
+    let ((), snapshot) = exec::both(store.settings.plan.read_index_ahead(), || read(store, run));
+    let snapshot = snapshot?;
+    let edits = unpublished_edits(store, &snapshot).unwrap_or_default();
+    Ok((snapshot, edits))
+}
+
+fn unpublished_edits(store: &Store, snapshot: &Snapshot) -> Result<Vec<String>> {
     let settings = &store.settings;
     let graph = settings.graph_path(&snapshot.policy)?;
     let Some(design) = settings.design(&snapshot.policy)? else {

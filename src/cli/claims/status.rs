@@ -46,13 +46,12 @@ impl Run for Status {
     fn run(self, context: &mut Context) -> Result<()> {
         let store = context.store()?;
         let run = context.caller(None)?.run(self.run.run.clone());
-        let snapshot = &ops::survey::read(&store, run)?;
-        let status = status::status(snapshot, self.worker.as_ref(), self.repo.as_deref())?;
+        let (snapshot, unpublished) = ops::survey::read_with_edits(&store, run)?;
+        let status = status::status(&snapshot, self.worker.as_ref(), self.repo.as_deref())?;
         let build_slot = crate::local::build_slots(Some(&store.settings.here)).and_then(|slots| slots.status());
-        let unpublished = ops::survey::unpublished_edits(&store, snapshot).unwrap_or_default();
         let report = Report { status, unpublished, build_slot: build_slot.map_err(|error| context.warn(error)).ok() };
         context.report(&report, |out| {
-            render(out, snapshot, &report);
+            render(out, &snapshot, &report);
             // They are the last section. A private run has no backlog that outlasts it.
             if !report.status.follow_ups.is_empty() && store.settings.private.is_none() {
                 out.put("  A promotion puts them in the backlog, as does ");

@@ -167,7 +167,7 @@ fn two_fleets_that_are_killed_at_random_merge_each_task_once() {
 }
 
 #[test]
-#[ignore = "takes a minute; .ci/checks/fleet runs it"]
+#[ignore = "takes a minute; .ci/checks/full-size runs it"]
 fn two_fleets_that_are_killed_at_random_merge_each_of_a_hundred_tasks_once() {
     two_fleets_under_fire(100);
 }

@@ -63,7 +63,7 @@ impl World {
     pub fn repo(&self, name: &str) -> Dir {
         let repo = self.folder(name);
         repo.git(&["init", "-q", "--template="]);
-        repo.write("README.md", "A project.\n").commit("Start");
+        repo.write("README.md", "A project.\n").commit_all("Start");
         repo
     }
 
@@ -257,15 +257,20 @@ impl Dir {
     /// Commits everything, past any hooks, and returns the commit.
     #[track_caller]
     pub fn commit(&self, message: &str) -> String {
+        self.commit_all(message);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    #[track_caller]
+    fn commit_all(&self, message: &str) {
         self.git(&["add", "-A"]);
         self.git(&["commit", "-q", "--no-verify", "--allow-empty", "-m", message]);
-        self.git(&["rev-parse", "HEAD"])
     }
 
     /// Commits everything and gets it onto the store's `main`.
     #[track_caller]
     pub fn publish(&self, message: &str) {
-        self.commit(message);
+        self.commit_all(message);
         if self.remote_url().is_some()
             && self.try_git(&["push", "-q", "--no-verify", "origin", "HEAD:refs/heads/main"]).status != Some(0)
         {

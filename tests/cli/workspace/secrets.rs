@@ -95,5 +95,6 @@ fn a_bare_clone_has_no_checkout_to_search() {
     let top = world.folder("bare");
     top.git(&["clone", "-q", "--bare", &url, ".git"]);
     top.git(&["worktree", "add", "-q", "main"]);
+    top.cd("main").write(".worktreeinclude", ".env\n").publish("List the files to copy");
     fleet(&top.cd("main"), "touch A.txt").code(0);
 }
