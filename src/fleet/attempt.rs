@@ -46,6 +46,13 @@ pub(super) struct Finished {
     pub seen: Instant,
 }
 
+impl Finished {
+    /// Whether the agent reached a limit that the user gave it. Another attempt would only spend that again.
+    pub fn is_capped(&self) -> bool {
+        self.account.cap.is_some()
+    }
+}
+
 /// What a fleet that is started again must know to follow the attempt.
 #[derive(Serialize, Deserialize)]
 struct AttemptNote {

@@ -120,11 +120,11 @@ pub(super) fn is_worker_of(name: &Worker, worker: &Worker) -> bool {
     worker.as_str().strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with('-'))
 }
 
-/// Whether each exclusive resource of `task` is free, or is ours already from before a restart.
-pub(super) fn resources_are_free(fleet: &Fleet, snapshot: &Snapshot, task: TaskIx) -> bool {
+/// Whether each exclusive resource of `task` is free, or is that of the fleet called `name` from before a restart.
+pub(super) fn resources_are_free(name: Option<&Worker>, snapshot: &Snapshot, task: TaskIx) -> bool {
     let is_ours = |lease: &Stored| {
         let claimant = &lease.summary.claimant;
-        (fleet.is_ours(claimant) || *claimant == resources::merge_worker(&fleet.name))
+        name.is_some_and(|name| is_worker_of(name, claimant) || *claimant == resources::merge_worker(name))
             && lease.record().task.as_ref() == Some(snapshot.id(task))
     };
     resources::leases_of(snapshot, task).all(|(_, lease)| {

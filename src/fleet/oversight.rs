@@ -3,14 +3,15 @@
 use super::attempt::Finished;
 use super::{Event, Fleet, Role};
 use crate::agent::{Access, Agent, ApiFault, ApiFaultKind};
-use crate::base::{Result, Span};
+use crate::base::{Result, Span, text};
 use crate::exec::{self, Ending};
 use crate::git::Repo;
 use crate::hygiene::mask_secrets;
 use crate::local;
-use crate::model::answer::Decision;
+use crate::model::answer::{BuilderReport, Conclusion, Decision};
 use crate::model::plan::Policy;
 use crate::workspace::commands::log_tail;
+use crate::workspace::restore::Altered;
 
 /// A built-in agent has an event for each step, so one that has none for this long hangs.
 const MAX_SILENCE: Span = Span(30 * 60);
@@ -47,23 +48,38 @@ impl Fleet {
         }
     }
 
-    /// What a reviewer decided, or why there is no verdict. `has_altered` says that it changed the work.
-    pub(super) fn verdict(&self, finished: &Finished, has_altered: bool) -> Result<Decision, String> {
+    /// What a reviewer decided, or why there is no verdict.
+    pub(super) fn verdict(&self, finished: &Finished, altered: Option<Altered>) -> Result<Decision, String> {
         if let Some(crash) = self.crash(finished) {
             return Err(crash);
         }
-        if has_altered {
-            return Err("The reviewer altered the worktree, which voids its verdict.".to_owned());
+        if let Some(Altered { files, .. }) = altered {
+            let mut why = "The reviewer altered the worktree, which voids its verdict.".to_owned();
+            if !files.is_empty() {
+                let files = text::printable(&text::list(files)).into_owned();
+                why += &format!(" It changed {files}; if the tests do that, run them as `git delivery verify`.");
+            }
+            return Err(why);
         }
         Decision::read(&finished.account.answer)
             .map_err(|unclear| format!("The reviewer's answer was unclear: {unclear}."))
     }
 
+    /// What a builder or a fixer reported, or how it failed. An agent that gives up may exit with an error too, whereas
+    /// a question mark at the end of a crash is no question.
+    pub(super) fn report_of(&self, finished: &Finished) -> Result<BuilderReport, String> {
+        let report = BuilderReport::read(&finished.account.answer);
+        match self.crash(finished) {
+            Some(crash) if !matches!(report.conclusion, Conclusion::Stuck(_)) => Err(crash),
+            _ => Ok(report),
+        }
+    }
+
     /// The agent's own failure, if it did not simply finish.
-    pub(super) fn crash(&self, finished: &Finished) -> Option<String> {
+    fn crash(&self, finished: &Finished) -> Option<String> {
         let took = Span(finished.took.as_secs() as i64);
         let how = match finished.ending {
-            _ if finished.account.cap.is_some() => "reached its own limit on turns or spending".to_owned(),
+            _ if finished.is_capped() => "reached its own limit on turns or spending".to_owned(),
             Ending::Exited(0) if finished.account.error.is_some() => "gave up with an error".to_owned(),
             Ending::Exited(0) | Ending::LeaseEnded | Ending::Stopped | Ending::Interrupted => return None,
             Ending::Exited(code) => format!("exited with code {code}"),

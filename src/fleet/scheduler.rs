@@ -347,7 +347,7 @@ impl Scheduler<'_, '_> {
         !self.active.contains_key(id)
             && !is_put_aside
             && !resources.iter().any(is_in_use)
-            && choose::resources_are_free(self.fleet, snapshot, task)
+            && choose::resources_are_free(Some(&self.fleet.name), snapshot, task)
     }
 
     /// Whether the fleet has the task already, or may begin on another.

@@ -97,7 +97,12 @@ fn check(store: &Store, options: &Options) -> Result<Checked> {
             .hint(format!("see `git delivery run status {}`, or name another with --run", run.name)));
     }
     let run = run.cloned();
-    let snapshot = run.as_ref().map_or(Ok(snapshot), |run| store.read(&View::Run(run.name.clone())))?;
+    let mut snapshot = run.as_ref().map_or(Ok(snapshot), |run| store.read(&View::Run(run.name.clone())))?;
+    // The run that is or will be open satisfies the policy.
+    Arc::make_mut(&mut snapshot.policy).require_run = false;
+    if run.is_none() && options.run.is_none() && options.wait.is_none() {
+        refuse_idle_second_run(&snapshot, options, &repository)?;
+    }
     commands::require_program(&snapshot.policy)?;
     let work = Work::in_repository(store, &snapshot, &repository)?;
     hygiene::maintainer(work.repo(), &snapshot.policy)?;
@@ -107,7 +112,9 @@ fn check(store: &Store, options: &Options) -> Result<Checked> {
     work.fetch(&[&work.default])?;
     preflight::check_run(&snapshot, &work)?;
     let mut warnings = Vec::new();
-    if options.merge && snapshot.policy.verify.is_none() {
+    if options.merge && snapshot.policy.verify.is_none() && store.settings.private.is_some() {
+        warnings.push("no test command was found, so merges are not checked; name one with --verify".to_owned());
+    } else if options.merge && snapshot.policy.verify.is_none() {
         let place = store.origin.describe(&snapshot.source.branch);
         let is_only_here =
             ops::local_plan::local_policy(store).is_ok_and(|policy| policy.is_ok_and(|policy| policy.verify.is_some()));
@@ -115,6 +122,21 @@ fn check(store: &Store, options: &Options) -> Result<Checked> {
         warnings.push(format!("the policy on {place} has no `verify`, so merges are not checked{remark}"));
     }
     Ok(Checked { agents, repository, run, snapshot, warnings })
+}
+
+/// Whoever steers another clone's run from here wants that one to go on. A second would only make `diff` and
+/// `run promote` ask which is meant.
+fn refuse_idle_second_run(snapshot: &Snapshot, options: &Options, repository: &Id) -> Result<()> {
+    let open = snapshot.runs.iter().find(|run| run.state == RunState::Open && run.repository == *repository);
+    match open {
+        Some(Run { name, .. }) if Coverage::new(snapshot, options, repository)?.moves(None)?.is_empty() => {
+            Err(Error::refused(format!(
+                "no task is ready outside the run {name}, which was not opened by this clone's fleet"
+            ))
+            .hint(format!("to work on that run, add `--run {name}`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The fleet, and the lock that keeps a second one of this clone out of its run.
@@ -167,15 +189,14 @@ fn hosts_push_rate(store: &Store) -> Option<NonZeroU32> {
 /// Makes every check, and writes nothing.
 pub fn dry_run(options: &Options) -> Result<DryRun> {
     let store = options.store()?;
-    let Checked { agents, repository, run, mut snapshot, warnings } = check(&store, options)?;
-    // The run that would be opened satisfies the policy.
-    Arc::make_mut(&mut snapshot.policy).require_run = false;
+    let Checked { agents, repository, run, snapshot, warnings } = check(&store, options)?;
     let (scope, plan) = (Coverage::new(&snapshot, options, &repository)?, snapshot.plan()?);
     let name = match &run {
         Some(run) => kept_name(&store, &fleets_dir(&store).join(run.name.key().as_str()))?,
         None => None,
     };
-    let moves = scope.moves(name.as_ref())?;
+    let mut moves = scope.moves(name.as_ref())?;
+    moves.retain(|next| choose::resources_are_free(name.as_ref(), &snapshot, next.task));
     let would_start =
         moves.iter().take(options.jobs.get().min(options.max_tasks.unwrap_or(usize::MAX))).map(|next| WouldStart {
             task: snapshot.id(next.task).clone(),

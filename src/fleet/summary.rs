@@ -57,7 +57,9 @@ impl FleetSummary {
             let reason = match set_aside(state.id()) {
                 _ if is_parked => state.blocker().unwrap_or_else(|| state.reason()),
                 Some(reason) => reason,
-                None if queue.may_take(&state) && !choose::resources_are_free(fleet, snapshot, state.task) => {
+                None if queue.may_take(&state)
+                    && !choose::resources_are_free(Some(&fleet.name), snapshot, state.task) =>
+                {
                     "somebody else has leased a resource that it needs".to_owned()
                 }
                 None => queue.reason(&state),

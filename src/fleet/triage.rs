@@ -45,6 +45,8 @@ struct TriageState {
     proven: HashSet<AgentRole>,
     /// An agent has done well, but too early to say whether it still can. One more task may start, to find out.
     needs_probe: bool,
+    /// The tasks on which this machine has failed since an agent's work was last submitted.
+    local_failures: HashSet<Id>,
     spent: Usage,
     stopped: Option<String>,
 }
@@ -195,7 +197,21 @@ impl Triage {
         let is_open = |suspect: &Suspect| suspect.since > began && suspect.until.is_none();
         state.suspects.retain(|_, suspect| suspect.agent_role != agent_role || is_open(suspect));
         state.needs_probe = state.suspects.values().any(|suspect| suspect.agent_role == agent_role);
+        if !agent_role.is_reviewer {
+            state.local_failures.clear();
+        }
         state.proven.insert(agent_role);
+    }
+
+    /// This machine has failed on `task`, as with a full disk or a key that no longer signs. If that goes on, every ready
+    /// task would pay for an agent whose work cannot be submitted.
+    pub fn note_local_failure(&self, task: &Id, reason: &str) {
+        let mut state = self.state();
+        state.local_failures.insert(task.clone());
+        if state.local_failures.len() >= SUSPECTS {
+            let reason = format!("{SUSPECTS} tasks in a row met a fault of this machine, so none was parked: {reason}");
+            self.halt(&mut state, reason);
+        }
     }
 
     pub fn is_proven(&self, agent_role: &AgentRole) -> bool {

@@ -19,9 +19,12 @@ fn known_values() -> MutexGuard<'static, BTreeSet<String>> {
     VALUES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// From now on, those of `values` that could not be in a text by chance are screened too.
+/// What a developer's own database has for a password. Masking these would garble ordinary sentences, and hide nothing.
+const STOCK_PASSWORDS: [&str; 6] = ["changeme", "example", "password", "postgres", "secret", "testing"];
+
+/// From now on, these `values` of `.env` files are screened too.
 pub(super) fn learn(values: impl Iterator<Item = String>) {
-    known_values().extend(values.filter(|value| is_unmistakable(value)));
+    known_values().extend(values.filter(|value| !STOCK_PASSWORDS.contains(&value.as_str())));
 }
 
 pub(super) fn values_to_mask() -> Vec<String> {
@@ -75,7 +78,7 @@ pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
 fn is_unmistakable(value: &str) -> bool {
     let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
     // With spaces it may be a line that many files have, such as the first of a private key.
-    let is_long_word = value.len() >= 16 && !value.contains(char::is_whitespace);
+    let is_long_word = value.len() >= 12 && !value.contains(char::is_whitespace);
     (value.len() >= 8 && is_mixed) || is_long_word
 }
 

@@ -34,7 +34,23 @@ pub fn check_head(store: &Store, snapshot: &Snapshot, work: &Work<'_>, head: Oid
     }))
 }
 
-/// The merge of `head` into `onto`, if it has no conflict and leaves a plan that the task may leave.
+/// A merge that git can make, and that leaves a valid plan.
+#[derive(Clone)]
+pub struct DraftMerge {
+    head: Oid,
+    pub candidate: Candidate,
+    changes: scope::PlanChanges,
+}
+
+impl DraftMerge {
+    /// Why `task` may not change the plan so. That depends on who holds what, so it is asked of every snapshot.
+    pub fn breach_of_scope(&self, snapshot: &Snapshot, task: TaskIx) -> Option<Fault> {
+        let reason = scope::check(snapshot, task, &self.changes).err()?;
+        Some(Fault::new(self.head, Cause::Check, reason))
+    }
+}
+
+/// The merge of `head` into `onto`.
 pub fn merge(
     store: &Store,
     snapshot: &Snapshot,
@@ -42,7 +58,7 @@ pub fn merge(
     task: TaskIx,
     onto: Oid,
     head: Oid,
-) -> Result<Result<Candidate, Fault>> {
+) -> Result<Result<DraftMerge, Fault>> {
     let repo = work.repo();
     let merged = repo.merge_trees(onto, head)?;
     if !merged.conflicts.is_empty() {
@@ -61,13 +77,11 @@ pub fn merge(
         Err(error) => return fault_from(head, error).map(Err),
     };
     let changes = plan_changes(store, snapshot, work, [onto, head], commit)?;
-    if let Err(reason) = scope::check(snapshot, task, &changes) {
-        return Ok(Err(Fault::new(head, Cause::Check, reason)));
-    }
     let key = snapshot.id(task).key();
     let status = plan.and_then(|plan| Some(plan.earned_status(plan.graph.find(&key)?)));
     let changes_rules = changes.paths.iter().any(|path| path == POLICY_PATH || *path == changes.graph_path);
-    Ok(Ok(Candidate { commit, status, changes_rules: is_default && changes_rules }))
+    let candidate = Candidate { commit, status, changes_rules: is_default && changes_rules };
+    Ok(Ok(DraftMerge { head, candidate, changes }))
 }
 
 fn fault_from(head: Oid, error: Error) -> Result<Fault> {

@@ -206,7 +206,8 @@ impl<'a> Promotion<'a> {
         let claims = snapshot.records.iter().filter_map(|observed| observed.summary());
         let in_run = claims.filter(|claim| snapshot.run_of(claim) == Some(run));
         let held = text::list(in_run.filter(|claim| claim.state.is_held()).map(|claim| &claim.id));
-        if !held.is_empty() {
+        // A private run goes on with its unfinished tasks.
+        if !held.is_empty() && self.store.settings.private.is_none() {
             self.store.warn(format!(
                 "work on {held} is unfinished; release each and start it again, since this run takes no more merges"
             ));

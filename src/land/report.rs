@@ -13,6 +13,7 @@ use crate::model::plan::{POLICY_PATH, PROMPTS_DIR, TaskIx, ledger};
 use crate::model::{Snapshot, merge};
 use crate::store::Store;
 use crate::views::promotion::{BaseFacts, MergeFacts, PromotionReport};
+use crate::workspace::test_command;
 
 /// Where forges keep the definitions of their checks.
 const CI_PATHS: [&str; 4] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml"];
@@ -30,7 +31,10 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
     let graph_path = store.settings.graph_path(&snapshot.policy)?;
     let rules: Vec<&str> = [POLICY_PATH, PROMPTS_DIR, &graph_path].into_iter().chain(CI_PATHS).collect();
     let mut rule_changes = repo.changed_paths(repo.merge_base(tip, default).unwrap_or(default), tip)?;
-    rule_changes.retain(|path| rules.iter().any(|place| Path::new(path).starts_with(place)));
+    let scripts = snapshot.policy.verify.iter().flat_map(test_command::defining_files).collect::<Vec<_>>();
+    rule_changes.retain(|path| {
+        rules.iter().any(|place| Path::new(path).starts_with(place)) || scripts.contains(&path.as_str())
+    });
     let facts = BaseFacts {
         default: work.default.clone(),
         tip,
@@ -66,7 +70,7 @@ fn merges(snapshot: &Snapshot, run: &Run, repo: &Repo, tip: Oid) -> Result<HashM
         let paths = std::iter::from_fn(|| fields.next_if(|field| Some(field) != next.as_ref()));
         let own = contribution.commit.id.to_string();
         let facts = merges.entry(*task).or_default();
-        facts.files.extend(paths.filter(|path| *path != own && !path.starts_with(ledger::DIR)));
+        facts.files.extend(paths.filter(|path| *path != own && !ledger::contains(path)));
         facts.files.sort();
         facts.files.dedup();
         // A forge words its own merge commits, so those count as the policy stands.

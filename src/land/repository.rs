@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+use super::candidate::DraftMerge;
 use super::{branch, candidate, preflight};
 use crate::base::{Oid, Result, fingerprint, json};
 use crate::git::Repo;
@@ -26,7 +27,7 @@ struct Answers {
     /// The commit of the plan by which all else here was judged.
     plan: Option<Oid>,
     heads: HashMap<Oid, Option<Fault>>,
-    merges: HashMap<(TaskIx, Oid, Oid), Result<Candidate, Fault>>,
+    merges: HashMap<(TaskIx, Oid, Oid), Result<DraftMerge, Fault>>,
 }
 
 pub struct WorkRepository<'a> {
@@ -97,7 +98,7 @@ impl<'a> WorkRepository<'a> {
         let repo = self.repo();
         let Some(&before) = repo.commit(commit)?.parents.first() else { return Ok(false) };
         let mut brought = repo.changed_paths(before, commit)?;
-        brought.retain(|path| !path.starts_with(ledger::DIR));
+        brought.retain(|path| !ledger::contains(path));
         let since: HashSet<String> = repo.changed_paths(before, self.tip)?.into_iter().collect();
         Ok(!brought.is_empty() && brought.iter().all(|path| !since.contains(path)))
     }
@@ -109,6 +110,21 @@ impl<'a> WorkRepository<'a> {
         let fault = candidate::check_head(self.store, self.snapshot, self.work, head)?;
         self.memo.0.borrow_mut().heads.insert(head, fault.clone());
         Ok(fault)
+    }
+
+    fn draft(&self, task: TaskIx, onto: Oid, head: Oid) -> Result<Result<DraftMerge, Fault>> {
+        if let Some(known) = self.memo.0.borrow().merges.get(&(task, onto, head)) {
+            return Ok(known.clone());
+        }
+        if onto == self.tip {
+            preflight::check_run(self.snapshot, self.work)?;
+        }
+        let merged = match self.fault_of(head)? {
+            Some(fault) => Err(fault),
+            None => candidate::merge(self.store, self.snapshot, self.work, task, onto, head)?,
+        };
+        self.memo.0.borrow_mut().merges.insert((task, onto, head), merged.clone());
+        Ok(merged)
     }
 }
 
@@ -164,18 +180,10 @@ impl Repository for WorkRepository<'_> {
     }
 
     fn merge(&self, task: TaskIx, onto: Oid, head: Oid) -> Result<Result<Candidate, Fault>> {
-        if let Some(known) = self.memo.0.borrow().merges.get(&(task, onto, head)) {
-            return Ok(known.clone());
-        }
-        if onto == self.tip {
-            preflight::check_run(self.snapshot, self.work)?;
-        }
-        let merged = match self.fault_of(head)? {
-            Some(fault) => Err(fault),
-            None => candidate::merge(self.store, self.snapshot, self.work, task, onto, head)?,
-        };
-        self.memo.0.borrow_mut().merges.insert((task, onto, head), merged.clone());
-        Ok(merged)
+        Ok(match self.draft(task, onto, head)? {
+            Ok(draft) => draft.breach_of_scope(self.snapshot, task).map_or(Ok(draft.candidate), Err),
+            Err(fault) => Err(fault),
+        })
     }
 
     fn repeat(&self, task: TaskIx, onto: Oid, head: Oid, squash: bool) -> Result<Option<Oid>> {

@@ -64,7 +64,7 @@ pub fn merge_settling_ledger(work: &Work<'_>, [ours, theirs]: [Oid; 2]) -> Resul
     let merged = repo.merge_trees(ours, theirs)?;
     // Where both sides changed a task's ledger file, the default branch's version wins if it stands or was deleted.
     let (records, conflicts): (Vec<String>, Vec<String>) =
-        merged.conflicts.into_iter().partition(|path| work.separate.is_none() && path.starts_with(ledger::DIR));
+        merged.conflicts.into_iter().partition(|path| work.separate.is_none() && ledger::contains(path));
     let winner = |path: &String| match work.origin().file(repo, default, path)? {
         Some(file) if ledger::stands(&ledger::parse(&file)) => Ok(Some(file)),
         file => Ok(work.origin().file(repo, base, path)?.filter(|_| file.is_some())),

@@ -23,10 +23,19 @@ pub fn find(snapshot: &Snapshot, run: &Run, work: &Work<'_>) -> Result<Vec<Stray
         let commit = repo.commit(id)?;
         let is_tasks_merge = known.merges.contains(&id) && adds_only_its_head(repo, &commit)?;
         if !is_tasks_merge && !known.is_ledger_commit(repo, &commit)? && !is_sync(repo, &commit, default)? {
-            strays.push(Stray { commit: id, subject: commit.subject().to_owned() });
+            let brings = brought_by(repo, &commit, default)?;
+            strays.push(Stray { commit: id, subject: commit.subject().to_owned(), brings });
         }
     }
     Ok(strays)
+}
+
+/// A sync becomes a stray when somebody drops commits from the default branch, and its own subject does not show that.
+fn brought_by(repo: &Repo, merge: &Commit, default: Oid) -> Result<Vec<String>> {
+    let [ours, theirs] = merge.parents[..] else { return Ok(Vec::new()) };
+    let range = [theirs.to_string(), format!("^{ours}"), format!("^{default}")];
+    let brought = repo.git().args(["rev-list", "--max-count=20"]).args(range).text()?;
+    brought.lines().filter_map(|id| id.parse().ok()).map(|id| Ok(repo.commit(id)?.subject().to_owned())).collect()
 }
 
 /// What the claims say has reached the base.

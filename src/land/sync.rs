@@ -219,7 +219,7 @@ impl SyncAttempt<'_> {
     }
 
     fn is_in_ledger(&self, path: &str) -> bool {
-        self.work.separate.is_none() && Path::new(path).starts_with(ledger::DIR)
+        self.work.separate.is_none() && ledger::contains(path)
     }
 
     /// A resolution is new code, and so meets the rules that a task's does.

@@ -7,10 +7,9 @@ use serde::Serialize;
 use super::revert::{is_landed, landed_dependents, target_of};
 use super::review::{self, Judgement};
 use crate::base::{Error, Oid, Result, text};
-use crate::model::journal::fix::{Cause, FixState};
+use crate::model::journal::fix::{Cause, Fix, FixState};
 use crate::model::journal::review::{Basis, Review, Verdict};
 use crate::model::journal::run::Run;
-use crate::model::plan::ledger::Status;
 use crate::model::plan::{Id, POLICY_PATH, PROMPTS_DIR, TaskIx};
 use crate::model::record::{Availability, Item, Merge, Record, State, Worker};
 use crate::model::state::{Stage, TaskState};
@@ -90,10 +89,9 @@ pub fn merge(
     check_same_run(snapshot, &record)?;
     check_target(snapshot, task)?;
     check_merger(snapshot, plan.graph.repo(task), merger)?;
-    match plan.status(task) {
-        Some(status) if status != Status::Delivered => return Err(TaskState::of(snapshot, task).refusal_by_plan()),
-        None if !plan.may_start(task) => return Err(TaskState::of(snapshot, task).refusal_by_plan()),
-        _ => {}
+    let state = TaskState::of(snapshot, task);
+    if !state.has_work() || !(state.is_follow_up() || plan.may_start(task)) {
+        return Err(state.refusal_by_plan());
     }
     let recorded = check_unopposed(snapshot, task, tip)?;
     if let Some(pull) = snapshot.pull_of(task)? {
@@ -162,13 +160,15 @@ pub fn close(
         .hint(format!("release it with a note that says why; a person then runs `git delivery close {id}`")));
     }
     let state = TaskState::of(snapshot, task);
-    match state.claim.and_then(|claim| snapshot.run_of(claim)) {
-        Some(run) if supersede && state.stage == Stage::Merged => {
-            Err(Error::refused(format!("{id} is already merged in the run {}", run.name))
-                .hint(format!("take its work out first with `git delivery revert {id}`")))
-        }
-        _ => Ok(()),
-    }
+    let how = match state.run() {
+        _ if !supersede => return Ok(()),
+        Some(run) if state.stage == Stage::Merged => format!("in the run {}", run.name),
+        _ if state.is_follow_up() => "as delivered".to_owned(),
+        _ => return Ok(()),
+    };
+    // Its code would stay on the target, with nothing left to say so.
+    Err(Error::refused(format!("{id} is already merged {how}, so it cannot be cancelled"))
+        .hint(format!("take its work out first with `git delivery revert {id}`")))
 }
 
 /// The gate for taking tasks out of this view's target. Returns those of `named` that are not reverted already.
@@ -231,11 +231,22 @@ pub fn resolution<'a>(
 pub struct Stray {
     pub commit: Oid,
     pub subject: String,
+    /// For a merge, the subjects of the newest commits that it brings and the default branch lacks.
+    pub brings: Vec<String>,
 }
 
 impl std::fmt::Display for Stray {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({})", self.commit.short(), text::truncate(&text::printable(&self.subject), 80))
+        let shown = |subject: &String| text::truncate(&text::printable(subject), 80).into_owned();
+        write!(f, "{} ({}", self.commit.short(), shown(&self.subject))?;
+        if !self.brings.is_empty() {
+            write!(
+                f,
+                "; it brings what the default branch does not have: {}",
+                text::list(self.brings.iter().map(shown))
+            )?;
+        }
+        write!(f, ")")
     }
 }
 
@@ -265,7 +276,7 @@ pub fn promote(snapshot: &Snapshot, run: &Run, caller: &Caller, strays: &[Stray]
         text::list(open)
     ))
     .hint(format!(
-        "read them with `git show`, then run `git delivery run promote {} --accept {}`",
+        "read them with `git show --first-parent`, then run `git delivery run promote {} --accept {}`",
         run.name,
         names.join(",")
     )))
@@ -308,7 +319,9 @@ pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> R
     {
         return Err(not_approved(snapshot, task, head, state.review));
     }
-    if let Some(fix) = state.fixes.iter().find(|fix| fix.cause == Cause::Manual || fix.state == FixState::Blocked) {
+    let is_objection =
+        |fix: &&Fix| matches!(fix.cause, Cause::Manual | Cause::Review) || fix.state == FixState::Blocked;
+    if let Some(fix) = state.fixes.iter().find(is_objection) {
         return Err(Error::refused(format!(
             "{id} has an open fix from {}: {}",
             fix.by,

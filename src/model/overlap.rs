@@ -14,7 +14,7 @@ pub struct Scopes<'a> {
 impl<'a> Scopes<'a> {
     pub fn new(writes: impl Iterator<Item = &'a WriteScope>) -> Self {
         // Every task has a ledger file of its own, however loosely its scope names it.
-        let writes = writes.filter(|write| !write.glob.starts_with(ledger::DIR));
+        let writes = writes.filter(|write| !ledger::contains(&write.glob));
         let mut by_stem: Vec<_> = writes.map(|write| (write.stem(), write)).collect();
         by_stem.sort_unstable_by_key(|&(stem, write)| (stem, &write.glob, write.repo));
         by_stem.dedup();

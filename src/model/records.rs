@@ -1,5 +1,7 @@
 //! The record branches of one snapshot.
 
+use std::collections::BTreeMap;
+
 use compact_str::CompactString;
 
 use crate::base::{Oid, Timestamp};
@@ -169,21 +171,21 @@ impl Records {
         }
     }
 
-    /// Notes the new key of each task that has left the graph with a lease that runs to `cutoff` or later.
-    /// `find_successor` is given the old ID.
-    pub fn follow_renames(&mut self, graph: &Graph, cutoff: Timestamp, find_successor: impl Fn(&str) -> Option<Key>) {
-        let mut has_found = false;
+    /// The tasks that have left the graph with a lease that runs to `cutoff` or later.
+    pub fn held_outside_graph(&self, cutoff: Timestamp) -> Vec<Key> {
+        let is_held = |observed: &&Observed| matches!(&observed.content, Err(Unreadable::NotInGraph { lease_until, .. }) if *lease_until >= Some(cutoff));
+        let tasks = self.by_item.iter().filter(is_held).filter(|observed| observed.item.kind == Kind::Task);
+        tasks.map(|observed| observed.item.key.clone()).collect()
+    }
+
+    /// Notes the new key of each such task that `renames` has.
+    pub fn follow_renames(&mut self, graph: &Graph, renames: &BTreeMap<Key, Key>) {
         for observed in self.by_item.iter_mut().filter(|observed| observed.item.kind == Kind::Task) {
-            if let Err(Unreadable::NotInGraph { id, lease_until, renamed_to }) = &mut observed.content
-                && *lease_until >= Some(cutoff)
-            {
-                *renamed_to = find_successor(id);
-                has_found |= renamed_to.is_some();
+            if let Err(Unreadable::NotInGraph { renamed_to, .. }) = &mut observed.content {
+                *renamed_to = renames.get(&observed.item.key).cloned();
             }
         }
-        if has_found {
-            self.check_against(graph);
-        }
+        self.check_against(graph);
     }
 }
 

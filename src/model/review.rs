@@ -110,8 +110,10 @@ pub(super) fn judge(snapshot: &Snapshot, task: TaskIx, record: &Record, judgemen
             ),
         ));
     }
-    let reviews = journal.all::<Review>()?;
-    let last = reviews.iter().find(|review| review.task.key() == id.key());
+    let last = journal.get::<Review>(id.key().as_str())?;
+    let last = last.as_ref();
+    // Another task's unreadable verdict holds up only that task.
+    let readable = journal.names::<Review>().filter_map(|name| journal.get::<Review>(name).ok()?);
     // Nothing reserves a head for one reviewer. A second who rejects it adds to the round that the first began.
     let joined = last.filter(|last| {
         (last.head, last.verdict, judgement.verdict) == (judgement.head, Verdict::Changes, Verdict::Changes)
@@ -127,7 +129,7 @@ pub(super) fn judge(snapshot: &Snapshot, task: TaskIx, record: &Record, judgemen
         basis: judgement.basis,
         reviewer: judgement.reviewer.clone(),
         at: snapshot.now,
-        sequence: reviews.iter().map(|review| review.sequence + 1).max().unwrap_or(1),
+        sequence: readable.map(|review| review.sequence + 1).max().unwrap_or(1),
         findings: judgement.findings.clone(),
         void: false,
         failed_rounds: last.map_or(0, |last| last.failed_rounds) + u32::from(is_new_round),

@@ -8,7 +8,7 @@ use super::record::Availability;
 use crate::base::text;
 
 /// What a merge would do to the plan's files.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct PlanChanges {
     pub graph_path: String,
     /// The files of the graph, the policy, the prompts and the ledger that it changes.
@@ -25,9 +25,9 @@ pub fn check(snapshot: &Snapshot, task: TaskIx, changes: &PlanChanges) -> Result
     let advice = "undo that, or list it in the task's `writes`";
 
     let (records, settings): (Vec<&String>, Vec<&String>) =
-        changes.paths.iter().filter(is_unlisted).partition(|path| ledger_file(path).is_some());
+        changes.paths.iter().filter(is_unlisted).partition(|path| ledger::contains(path));
     let is_foreign =
-        |path: &&String| **path != own_record && ledger_file(path).is_some_and(|name| !ledger::is_skipped(name));
+        |path: &&String| **path != own_record && ledger::name_of(path).is_some_and(|name| !ledger::is_skipped(name));
     let foreign = text::list(records.into_iter().filter(is_foreign));
     if !foreign.is_empty() {
         return Err(format!("the branch changes {foreign}, the ledger of another task; {advice}"));
@@ -53,10 +53,6 @@ pub fn check(snapshot: &Snapshot, task: TaskIx, changes: &PlanChanges) -> Result
         return Err(format!("the branch renames or removes {removed} in {}; {advice}", changes.graph_path));
     }
     Ok(())
-}
-
-fn ledger_file(path: &str) -> Option<&str> {
-    path.strip_prefix(ledger::DIR)?.strip_prefix('/')
 }
 
 /// A glob counts only if it is aimed at the file's own top folder: `**` is no licence to change the rules.

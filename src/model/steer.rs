@@ -101,9 +101,6 @@ pub fn cancel(snapshot: &Snapshot, tasks: &[TaskIx], by: &Worker, reason: Option
         let state = TaskState::of(snapshot, task);
         let id = state.id();
         check_is_open(&state, "cancelled")?;
-        if state.is_follow_up() {
-            return Err(merged_already(&state, "cancelled"));
-        }
         let mut record = Record::claim(state.record(), Kind::Task, id.to_string(), by.clone(), snapshot.now, Span(0));
         record.parked = None;
         record.handoff.question = None;
@@ -134,18 +131,16 @@ pub fn dependents(snapshot: &Snapshot, task: TaskIx) -> Result<Vec<TaskState<'_>
 /// Refuses a task that has no work left to steer.
 fn check_is_open(state: &TaskState<'_>, verb: &str) -> Result<()> {
     match state.stage {
-        Stage::Merged | Stage::Delivered | Stage::Done => Err(merged_already(state, verb)),
+        Stage::Merged | Stage::Delivered | Stage::Done => {
+            Err(Error::refused(format!("{}, so it cannot be {verb}", state.reason()))
+                .hint(format!("take its work out first with `git delivery revert {}`", state.id())))
+        }
         Stage::Cancelled | Stage::Accepted | Stage::OutOfScope | Stage::Unrecorded | Stage::Invalid => {
             let command = state.command().unwrap_or_else(|| format!("git delivery show {}", state.id()));
             Err(Error::refused(format!("{}, so it cannot be {verb}", state.reason())).hint(format!("run `{command}`")))
         }
         _ => Ok(()),
     }
-}
-
-fn merged_already(state: &TaskState<'_>, verb: &str) -> Error {
-    Error::refused(format!("{}, so it cannot be {verb}", state.reason()))
-        .hint(format!("take its work out first with `git delivery revert {}`", state.id()))
 }
 
 /// What an edit of the plan means for a task that somebody has begun, if it means anything. `changes_request` is set

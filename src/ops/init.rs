@@ -121,17 +121,16 @@ fn complete_policy(
 ) -> Result<InitialChecks> {
     let existing = files.read(POLICY_PATH)?.map(|file| String::from_utf8_lossy(&file).into_owned());
     let text = existing.unwrap_or_else(|| json::pretty(&json!({ "schemaVersion": 1 })));
-    let Ok(before @ Value::Object(_)) = json::parse(text.trim_start_matches('\u{feff}')) else {
+    let Ok(mut policy @ Value::Object(_)) = json::parse(text.trim_start_matches('\u{feff}')) else {
         return Ok(InitialChecks::default());
     };
-    let mut policy = before.clone();
-    if before["store"].is_null()
+    if policy["store"].is_null()
         && let Some(address) = store_address(origin)
     {
         policy["store"] = address.into();
     }
     let checks = add_checks(&mut policy, verify, project);
-    files.write(POLICY_PATH, json::patch(&text, &before, &policy));
+    files.write(POLICY_PATH, json::patch(&text, &policy));
     Ok(checks)
 }
 

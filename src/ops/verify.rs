@@ -14,8 +14,8 @@ use crate::store::work::Work;
 use crate::workspace::commands::{PolicyCommand, Runner, Verdict, Watcher};
 use crate::workspace::logs;
 use crate::workspace::pinned_verify::{self, PinnedVerify};
-use crate::workspace::registry;
 use crate::workspace::scratch::{self, Check};
+use crate::workspace::{registry, restore};
 
 #[derive(Debug, Default)]
 pub struct Verify {
@@ -61,7 +61,7 @@ pub fn run(store: &Store, caller: &Caller, request: &Verify, watcher: Watcher<'_
         let step = PolicyCommand { name: "verify", command, timeout: Some(policy.time_limit(None)) };
         let verdict = match scratch::stand_in_for_sparse(here)? {
             Some(commit) => check(commit).run(watcher)?,
-            None => runner.run_in_slot(&step, || Ok(here.clone()), watcher)?,
+            None => restore::around_tests(here, || runner.run_in_slot(&step, || Ok(here.clone()), watcher))?,
         };
         require_pass(verdict, "")?;
         return Ok(Verified { passed: true, commits: Vec::new() });
@@ -96,7 +96,7 @@ fn run_pinned(store: &Store, caller: &Caller, pinned: &PinnedVerify, watcher: Wa
     let runner =
         Runner { repo: here, worker: worker.as_ref(), task, log_dir: log_dir.path().to_owned(), is_landing: false };
     let step = PolicyCommand { name: "verify", command: &pinned.command, timeout: Some(pinned.timeout) };
-    match runner.run_in_slot(&step, || Ok(here.clone()), watcher)?.into_failure()? {
+    match restore::around_tests(here, || runner.run_in_slot(&step, || Ok(here.clone()), watcher))?.into_failure()? {
         Some(failure) => Err(Error::refused(failure.to_string())),
         None => Ok(Verified { passed: true, commits: Vec::new() }),
     }

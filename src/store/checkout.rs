@@ -142,7 +142,7 @@ impl Carry {
             self.branch,
             self.worktree.display()
         ))
-        .hint("commit or stash them there, or move them aside if git ignores them, then run the command again"))
+        .hint("commit them there or run `git stash -u`, or move them aside if git ignores them, then run the command again"))
     }
 
     /// Goes on after an update that a kill or a full disk cut short. A file that is the start of its new content holds

@@ -84,8 +84,13 @@ pub fn is_generated(workdir: &Path, path: &str) -> bool {
 
 /// As [`is_generated`], without the folders that are known only by a common name: a new `build/` may be somebody's work.
 pub fn is_tool_output(workdir: &Path, path: &str) -> bool {
-    let mut folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
-    is_generated_file(path) || folders.any(|folder| is_tool_folder(&workdir.join(folder)))
+    is_generated_file(path) || tool_folders(workdir, path).next().is_some()
+}
+
+/// The folders above `path` that have the name or the mark of a tool.
+pub(super) fn tool_folders<'a>(workdir: &Path, path: &'a str) -> impl Iterator<Item = &'a str> {
+    let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+    folders.filter(|folder| is_tool_folder(&workdir.join(folder)))
 }
 
 pub(super) fn has_name_of_output(folder: &Path) -> bool {

@@ -10,6 +10,7 @@ pub mod commands;
 pub mod commit;
 pub mod environment;
 pub mod generated;
+pub mod hand_on;
 pub mod hook_files;
 mod hooks_path;
 mod include;

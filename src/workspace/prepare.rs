@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::commands::{Failure, PolicyCommand, Runner, Watcher};
 use super::submodules::{self, Purpose};
-use super::{Baseline, checkout, include, registry, sync};
+use super::{Baseline, checkout, hand_on, include, registry, sync};
 use crate::base::{Error, Oid, Result};
 use crate::exec;
 use crate::git::Repo;
@@ -37,8 +37,9 @@ impl Preparation<'_> {
     /// 1. The files and submodules are checked out. Nobody knows of the worktree yet, so this may overwrite anything.
     /// 2. The target is merged in, so that `setup` installs what the merged code needs.
     /// 3. Ignored files are copied, the `post-checkout` hook runs, and then `setup`, which may rely on both.
+    /// 4. Work that the last owner could not commit is copied in. Any earlier, it would count as `setup`'s output.
     ///
-    /// A merge that conflicts comes last instead, since conflict markers in a manifest would make `setup` fail.
+    /// A merge that conflicts comes after `setup` instead, since conflict markers in a manifest would make `setup` fail.
     pub fn run(&self, watcher: Watcher<'_>) -> Result<Vec<String>> {
         let worktree = self.worktree;
         let path = worktree.require_workdir()?;
@@ -61,6 +62,7 @@ impl Preparation<'_> {
         if !will_conflict {
             self.set_up(watcher)?;
         }
+        hand_on::accept(self.store, worktree, self.binding)?;
         WorktreeProgress::update(worktree, |progress| progress.set_up = true)?;
         Ok(conflicts)
     }

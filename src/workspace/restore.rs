@@ -3,6 +3,7 @@
 //! A reviewer runs the tests, so it needs what `setup` wrote and what builds have left. Every other file that the
 //! commit lacks waits in a folder beside the worktree, where a kill or a later `retire` cannot lose it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -37,15 +38,42 @@ pub fn restore(worktree: &Repo, checkout: Checkout<'_>, head: Oid) -> Result<Opt
     Ok(saved)
 }
 
+/// What a reviewer has changed.
+pub struct Altered {
+    /// The ref that keeps it.
+    pub saved: String,
+    /// Empty if it only moved the branch.
+    pub files: Vec<String>,
+}
+
+fn review_mark(worktree: &Repo) -> PathBuf {
+    worktree.git_dir().join("delivery-under-review")
+}
+
 /// Moves away the files that `HEAD` lacks. [`end_review`] and [`restore`] bring them back.
 pub fn begin_review(worktree: &Repo) -> Result<()> {
     let (workdir, aside) = (worktree.require_workdir()?, aside(worktree)?);
+    files::write(&review_mark(worktree), "")?;
     files_beside(worktree)?.iter().try_for_each(|path| move_file(workdir, &aside, path))
 }
 
+/// Runs the project's `tests`. During a review, tracked files that they rewrite, such as a report or a lock file, are put
+/// back, or they would void the verdict. That needs no write to the git folder, which a sandbox may forbid.
+pub fn around_tests<T>(worktree: &Repo, tests: impl FnOnce() -> Result<T>) -> Result<T> {
+    if !review_mark(worktree).exists() {
+        return tests();
+    }
+    let before: HashSet<_> = Leftover::all(worktree)?.into_iter().map(|file| file.raw_path).collect();
+    let result = tests();
+    let after = Leftover::all(worktree)?;
+    let rewritten = after.iter().filter(|file| !file.is_untracked() && !before.contains(&file.raw_path));
+    run_on(worktree, &["checkout-index", "--force", "-z", "--stdin"], rewritten.map(|file| &file.raw_path))?;
+    result
+}
+
 /// Removes the untracked files that the reviewer left, such as its tests' output, and then does as [`restore`].
-/// So a ref is returned only if the reviewer changed a tracked file or the branch.
-pub fn end_review(worktree: &Repo, checkout: Checkout<'_>, head: Oid) -> Result<Option<String>> {
+/// So the work counts as altered only if the reviewer changed a tracked file or the branch.
+pub fn end_review(worktree: &Repo, checkout: Checkout<'_>, head: Oid) -> Result<Option<Altered>> {
     let workdir = worktree.require_workdir()?;
     for path in files_beside(worktree)? {
         files::remove(&workdir.join(&path))?;
@@ -56,10 +84,10 @@ pub fn end_review(worktree: &Repo, checkout: Checkout<'_>, head: Oid) -> Result<
     if leftovers.is_empty() && is_at(worktree, &checkout, head) {
         return put_back(worktree).map(|()| None);
     }
-    for file in leftovers.iter().filter(|file| file.is_untracked()) {
-        remove(&file.path_in(workdir))?;
-    }
-    restore(worktree, checkout, head)
+    let (untracked, tracked): (Vec<_>, Vec<_>) = leftovers.into_iter().partition(Leftover::is_untracked);
+    untracked.iter().try_for_each(|file| remove(&file.path_in(workdir)))?;
+    let files = tracked.into_iter().map(|file| file.path).collect();
+    Ok(restore(worktree, checkout, head)?.map(|saved| Altered { saved, files }))
 }
 
 fn is_at(worktree: &Repo, checkout: &Checkout<'_>, head: Oid) -> bool {
@@ -105,6 +133,7 @@ fn aside(worktree: &Repo) -> Result<PathBuf> {
 /// Brings back the files that were moved away for a review.
 pub(super) fn put_back(worktree: &Repo) -> Result<()> {
     let (workdir, aside) = (worktree.require_workdir()?, aside(worktree)?);
+    files::remove(&review_mark(worktree))?;
     if !aside.exists() {
         return Ok(());
     }

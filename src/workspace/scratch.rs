@@ -24,7 +24,7 @@ const SET_UP: &str = "delivery-set-up";
 /// What becomes of the ignored files that earlier checks left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leftovers {
-    /// They stay, as a build cache.
+    /// They stay, as a build cache, unless the commit removes or renames a file.
     Warm,
     /// They go, and what this check builds is the cache from then on.
     Renewed,
@@ -69,7 +69,7 @@ pub fn with_commit(repo: &Repo, policy: &Policy, commit: Oid, action: impl FnOnc
     let scratch = check.prepare(&path)?;
     // Usually the same code has just been verified here, and only the ledger's commit has come on top.
     let has_same_code = last.is_some_and(|last| {
-        repo.changed_paths(last, commit).is_ok_and(|paths| paths.iter().all(|path| path.starts_with(ledger::DIR)))
+        repo.changed_paths(last, commit).is_ok_and(|paths| paths.iter().all(|path| ledger::contains(path)))
     });
     // What `teardown` has undone must be set up again.
     let Some(command) = policy.setup.as_ref().filter(|_| !has_same_code || policy.teardown.is_some()) else {
@@ -191,6 +191,7 @@ impl<'a> Check<'a> {
             location::refuse_other_clones(repo, existing)?;
             if self.cache == Leftovers::Warm
                 && existing.git_dir().join(COMPLETE).exists()
+                && !self.removes_files_of(existing)?
                 && self.fill(existing).is_ok()
             {
                 return Ok(existing.clone());
@@ -203,6 +204,15 @@ impl<'a> Check<'a> {
         self.fill(&scratch)?;
         files::write(&scratch.git_dir().join(COMPLETE), "")?;
         Ok(scratch)
+    }
+
+    /// Many builds never clear away what they made from a file that has gone, so tests that need it would go on passing.
+    /// Files that only a rejected merge had do not count, or each step in the search for a bad task would build anew.
+    fn removes_files_of(&self, scratch: &Repo) -> Result<bool> {
+        let repo = self.runner.repo;
+        let shared = scratch.ref_target("HEAD").and_then(|last| repo.merge_base(last, self.commit));
+        let Some(shared) = shared else { return Ok(true) };
+        Ok(repo.removed_paths(shared, self.commit)?.iter().any(|path| !ledger::contains(path)))
     }
 
     fn fill(&self, scratch: &Repo) -> Result<()> {

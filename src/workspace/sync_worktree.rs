@@ -171,7 +171,7 @@ impl SyncWorktree {
         for (name, tip) in [(&tips.base_name, tips.base), (&tips.default_name, tips.default)] {
             let conflicts = sync::merge_in(store, &self.repo, tip, name, &self.branch)?;
             let (records, others): (Vec<String>, Vec<String>) =
-                conflicts.into_iter().partition(|path| Path::new(path).starts_with(ledger::DIR));
+                conflicts.into_iter().partition(|path| ledger::contains(path));
             if self.repo.is_same_clone(&store.settings.plan) {
                 records.iter().try_for_each(|path| self.keep_ours(path))?;
             }

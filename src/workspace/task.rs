@@ -68,7 +68,8 @@ fn detach_earlier_owners(store: &Store, repo: &Repo, branch: &str) -> Result<()>
             continue;
         }
         registry::detach(&earlier)?;
-        if WorktreeProgress::read(&earlier)?.checked_out && !super::leftovers::uncommitted_work(&earlier)?.is_empty() {
+        let WorktreeProgress { checked_out, is_handed_on, .. } = WorktreeProgress::read(&earlier)?;
+        if checked_out && !is_handed_on && !super::leftovers::uncommitted_work(&earlier)?.is_empty() {
             store.warn(format!("an earlier owner left uncommitted changes in {}; they stay there", path.display()));
         }
     }

@@ -4,6 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::model::plan::policy::CommandLine;
+
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "Makefile", "makefile"];
+
 /// The test command of the project in `folder`, as an argument list. It is judged from files alone, and nothing is run.
 pub fn find(folder: &Path) -> Option<Vec<String>> {
     let has = |name: &str| folder.join(name).exists();
@@ -16,7 +20,7 @@ pub fn find(folder: &Path) -> Option<Vec<String>> {
                     && targets.split_whitespace().any(|name| name == target)
             })
         };
-        ["GNUmakefile", "Makefile", "makefile"].iter().any(|name| read(name).lines().any(is_rule))
+        MAKEFILES.iter().any(|name| read(name).lines().any(is_rule))
     };
     let python_files =
         ["pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "requirements.txt", "requirements-dev.txt"];
@@ -46,6 +50,23 @@ pub fn find(folder: &Path) -> Option<Vec<String>> {
         return None;
     };
     Some(command.split(' ').map(str::to_owned).collect())
+}
+
+/// The paths that may say what `command` does: each of its words, and the files of any task runner that it calls.
+pub fn defining_files(command: &CommandLine) -> Vec<&str> {
+    let words =
+        command.argv().iter().flat_map(|word| word.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c)));
+    let mut files = Vec::new();
+    for word in words {
+        match word {
+            "make" => files.extend(MAKEFILES),
+            "just" => files.extend(["justfile", "Justfile", ".justfile"]),
+            "npm" | "pnpm" | "yarn" | "bun" => files.push("package.json"),
+            "tox" => files.push("tox.ini"),
+            _ => files.push(word.trim_start_matches("./")),
+        }
+    }
+    files
 }
 
 /// Empty if the file is missing.

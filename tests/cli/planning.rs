@@ -89,3 +89,15 @@ fn a_split_task_is_the_group_of_its_parts_unless_it_is_held() {
     );
     app.run(&["prompt", "L2"]).code(0).says("one part of B");
 }
+
+#[test]
+fn the_id_of_an_archived_task_that_has_left_the_graph_is_not_given_out_again() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["L1"]));
+    app.json(&["close", "L1", "--reason", "done already"]);
+    assert!(!world.archived("claims/l1").is_empty());
+    app.git(&["rm", "-rq", "ledger"]);
+    app.write_json(GRAPH, &graph(&[])).publish("Prune the plan");
+    plan(&world, &app, &["Add rate limits"], &vec![tasks().to_string(); 3]).says("the ID L1 is taken");
+    assert_eq!(app.git(&["status", "--porcelain"]), "");
+}

@@ -1,22 +1,31 @@
 //! Rewrites a JSON text to hold a new value, touching only what changed.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use super::{elements, members, offset};
+use super::{elements, members, offset, parse};
 use crate::base::text::newline;
 
-/// `text`, which parses to `old`, changed to parse to `new`. New parts copy the layout of their neighbours.
+/// A longer container is compared part by part, so that a large graph is never in memory twice.
+const MAX_PARSED_BYTES: usize = 1 << 16;
+
+/// `text`, which is valid JSON, changed to parse to `new`. New parts copy the layout of their neighbours.
 /// It may start with a byte order mark.
-pub fn patch(text: &str, old: &Value, new: &Value) -> Vec<u8> {
+pub fn patch(text: &str, new: &Value) -> Vec<u8> {
     let root = text.trim_start_matches('\u{feff}').trim();
     let start = offset(text, root);
     let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
     let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
     let mut patcher = Patcher { text, newline: newline(text), unit, colon, out: Vec::with_capacity(text.len()) };
     patcher.put(&text[..start]);
-    patcher.value(root, old, new, Layout::of(root), "");
+    patcher.value(root, new, Layout::of(root), "");
     patcher.put(&text[start + root.len()..]);
     patcher.out
+}
+
+fn means(raw: &str, value: &Value) -> bool {
+    parse(raw).is_ok_and(|parsed| parsed == *value)
 }
 
 fn indent_of(line: &str) -> &str {
@@ -46,7 +55,7 @@ struct Part<'a> {
 
 /// What the new container holds at one position.
 enum Entry<'a> {
-    Kept { index: usize, old: &'a Value, new: &'a Value },
+    Kept { index: usize, new: &'a Value },
     Added { key: Option<&'a str>, new: &'a Value },
 }
 
@@ -59,21 +68,29 @@ struct Patcher<'a> {
 }
 
 impl<'a> Patcher<'a> {
-    fn value(&mut self, raw: &'a str, old: &Value, new: &Value, layout: Layout, indent: &str) {
-        match (old, new) {
-            _ if old == new => self.put(raw),
-            (Value::Object(old), Value::Object(new)) if !old.is_empty() && !new.is_empty() => {
-                let kept = old
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(index, (key, old))| Some(Entry::Kept { index, old, new: new.get(key)? }));
-                let added = new.iter().filter(|(key, _)| !old.contains_key(*key));
+    fn value(&mut self, raw: &'a str, new: &Value, layout: Layout, indent: &str) {
+        let is_large_container = raw.len() > MAX_PARSED_BYTES && raw.starts_with(['{', '[']);
+        if !is_large_container && means(raw, new) {
+            return self.put(raw);
+        }
+        match new {
+            Value::Object(new)
+                if !new.is_empty()
+                    && let Some(old) = members(raw).ok().filter(|old| !old.is_empty()) =>
+            {
+                let keys: HashSet<&str> = old.iter().map(|(key, _)| &**key).collect();
+                let kept = old.iter().enumerate();
+                let kept = kept.filter_map(|(index, (key, _))| Some(Entry::Kept { index, new: new.get(&**key)? }));
+                let added = new.iter().filter(|(key, _)| !keys.contains(key.as_str()));
                 let entries = kept.chain(added.map(|(key, new)| Entry::Added { key: Some(key), new })).collect();
-                let values = members(raw).unwrap_or_default().into_iter().map(|(_, value)| value).collect();
-                self.container(raw, values, entries, indent);
+                self.container(raw, old.iter().map(|(_, value)| *value).collect(), entries, indent);
             }
-            (Value::Array(old), Value::Array(new)) if !old.is_empty() && !new.is_empty() => {
-                self.container(raw, elements(raw).unwrap_or_default(), align(old, new), indent);
+            Value::Array(new)
+                if !new.is_empty()
+                    && let Some(old) = elements(raw).ok().filter(|old| !old.is_empty()) =>
+            {
+                let entries = align(&old, new);
+                self.container(raw, old, entries, indent);
             }
             _ => self.fresh(new, layout, indent),
         }
@@ -106,9 +123,9 @@ impl<'a> Patcher<'a> {
             let layout = if own_line(first.gap).is_some() { Layout::Indented } else { Layout::OneLine };
             let indent = own_line(gap).unwrap_or(indent);
             match entry {
-                Entry::Kept { index, old, new } => {
+                Entry::Kept { index, new } => {
                     self.put(parts[index].label);
-                    self.value(parts[index].value, old, new, layout, indent);
+                    self.value(parts[index].value, new, layout, indent);
                 }
                 Entry::Added { key: Some(key), new } => {
                     self.key(key);
@@ -176,15 +193,15 @@ impl<'a> Patcher<'a> {
 }
 
 /// Pairs new elements with old ones in order, skipping as many old ones as were removed.
-fn align<'a>(old: &'a [Value], new: &'a [Value]) -> Vec<Entry<'a>> {
+fn align<'a>(old: &[&str], new: &'a [Value]) -> Vec<Entry<'a>> {
     let mut spare = old.len().saturating_sub(new.len());
     let mut next = 0;
     let pair = |new: &'a Value| {
-        while spare > 0 && old[next] != *new {
+        while spare > 0 && !means(old[next], new) {
             (next, spare) = (next + 1, spare - 1);
         }
         next += 1;
-        old.get(next - 1).map_or(Entry::Added { key: None, new }, |old| Entry::Kept { index: next - 1, old, new })
+        if next <= old.len() { Entry::Kept { index: next - 1, new } } else { Entry::Added { key: None, new } }
     };
     new.iter().map(pair).collect()
 }
@@ -196,10 +213,9 @@ mod tests {
     use super::*;
 
     fn edited(text: &str, edit: impl FnOnce(&mut Value)) -> String {
-        let old = crate::base::json::parse(text).unwrap();
-        let mut new = old.clone();
+        let mut new = parse(text).unwrap();
         edit(&mut new);
-        String::from_utf8(patch(text, &old, &new)).unwrap()
+        String::from_utf8(patch(text, &new)).unwrap()
     }
 
     #[test]
@@ -220,5 +236,15 @@ mod tests {
     fn removing_the_first_member_or_an_element_leaves_the_rest_alone() {
         let got = edited(r#"{"a": 1, "b" : [1e0, 2, 3.0]}"#, |value| *value = json!({"b": [1.0, 3.0]}));
         assert_eq!(got, r#"{"b" : [1e0, 3.0]}"#);
+    }
+
+    #[test]
+    fn a_large_list_keeps_every_byte_but_those_of_the_change() {
+        let tasks: Vec<String> = (0..9000).map(|n| format!("{{\"n\" : {n}.0}}")).collect();
+        let text = format!("{{ \"t\\u0061sks\" :[{}\r\n] }}", tasks.join(",\t"));
+        assert!(text.len() > MAX_PARSED_BYTES);
+        assert_eq!(edited(&text, |_| {}), text);
+        let got = edited(&text, |value| drop(value["tasks"].as_array_mut().unwrap().remove(7)));
+        assert_eq!(got, text.replace(",\t{\"n\" : 7.0}", ""));
     }
 }

@@ -12,6 +12,7 @@ use crate::cli::Context;
 use crate::cli::out::{BAD, BOLD, DIM, GOOD, NAME, Out, WARN};
 use crate::fleet::{Event, FleetSummary, Left, Report};
 use crate::model::plan::Id;
+use crate::model::state::Stage;
 
 pub struct Display<'a> {
     context: &'a mut Context,
@@ -193,9 +194,15 @@ fn summarize(out: &mut Out, summary: &FleetSummary) {
         [("Parked", &summary.parked), ("Waiting", &summary.waiting)].into_iter().filter(|(_, tasks)| !tasks.is_empty())
     {
         out.heading(format_args!("{title} ({})", tasks.len()));
-        for Left { task, reason, command, .. } in tasks.iter().take(SHOWN) {
+        for Left { task, stage, reason, command } in tasks.iter().take(SHOWN) {
             out.put("  ").styled(NAME, task).put("  ").line(text::truncate(reason, 300));
-            if let Some(command) = command {
+            // A person who ran the fleet's own next step by hand would take the task away from it.
+            let is_fleets_step = match stage {
+                Stage::Ready | Stage::ChangesRequested => true,
+                Stage::InReview | Stage::Approved => summary.stopped.is_some(),
+                _ => false,
+            };
+            if let Some(command) = command.as_ref().filter(|_| !is_fleets_step) {
                 out.put("      ").styled(DIM, format_args!("waits for `{command}`")).end();
             }
         }

@@ -186,8 +186,10 @@ impl Run for RunCommand {
                     if !promoted.unfinished.is_empty() {
                         out.line(format_args!("Still to do: {}.", text::list(&promoted.unfinished)));
                     }
-                    if store.origin.remote.is_some() {
-                        out.line("Bring it into your checkout with `git pull`.");
+                    let repo = &store.origin.repo;
+                    let local = repo.ref_target(&format!("refs/heads/{}", promoted.target));
+                    if store.origin.remote.is_some() && !local.is_some_and(|tip| repo.contains(tip, promoted.commit)) {
+                        out.line(format_args!("Bring it into your checkout with `git pull`, on {}.", promoted.target));
                     } else if store.settings.private.is_some() {
                         out.line("Nothing was pushed.");
                     }

@@ -92,7 +92,7 @@ impl Run for Import {
                 out.line("This was a dry run: nothing was written.");
             } else {
                 let (records, mut files): (Vec<_>, Vec<_>) =
-                    files.iter().cloned().partition(|file| file.starts_with(ledger::DIR));
+                    files.iter().cloned().partition(|file| ledger::contains(file));
                 files.extend((!records.is_empty()).then(|| format!("{}/", ledger::DIR)));
                 let files = if files.is_empty() { files } else { vec![files.join(" with ")] };
                 describe_edit(out, &Edited { value: (), files, commit: *commit, pull_request: pull_request.clone() });

@@ -17,7 +17,7 @@ use crate::fleet::{Event, Role};
 use crate::git::Repo;
 use crate::hygiene::excerpt;
 use crate::land::sync::{Clash, RedDefault, SyncOutcome, Trouble};
-use crate::model::answer::{BuilderReport, Conclusion, Decision};
+use crate::model::answer::{Conclusion, Decision};
 use crate::model::journal::run::Run;
 use crate::model::{Snapshot, run};
 use crate::store::{View, Write};
@@ -182,12 +182,15 @@ impl<'a> Resolving<'a> {
                 }
             }
         };
-        let conclusion = BuilderReport::read(&finished.account.answer).conclusion;
+        let conclusion = match self.syncing.fleet.report_of(&finished) {
+            Ok(report) => report.conclusion,
+            Err(crash) if finished.is_capped() => {
+                return Ok(Judged::Hopeless(crash.lines().next().unwrap_or_default().to_owned()));
+            }
+            Err(crash) => return Ok(Judged::Bad(crash)),
+        };
         if let Conclusion::Stuck(words) | Conclusion::Question(words) = &conclusion {
             return Ok(Judged::Hopeless(format!("The agent needs a person: {}.", excerpt(&text::fold(words), 500))));
-        }
-        if let Some(crash) = self.syncing.fleet.crash(&finished) {
-            return Ok(Judged::Bad(crash));
         }
         let head = match worktree.commit(Resolver::Fleet, &snapshot.policy) {
             Ok(head) => head,
@@ -211,12 +214,12 @@ impl<'a> Resolving<'a> {
             restore::restore(&worktree.repo, worktree.checkout(), head)?;
             restore::begin_review(&worktree.repo)?;
             let attempted = self.run_agent(snapshot, worktree, Role::Reviewer, &prompt);
-            let has_altered = restore::end_review(&worktree.repo, worktree.checkout(), head)?.is_some();
+            let altered = restore::end_review(&worktree.repo, worktree.checkout(), head)?;
             let finished = match attempted? {
                 Ok(finished) => finished,
                 Err(why) => return Ok(Judged::Hopeless(why)),
             };
-            went_wrong = match self.syncing.fleet.verdict(&finished, has_altered) {
+            went_wrong = match self.syncing.fleet.verdict(&finished, altered) {
                 Err(why) => why.lines().next().unwrap_or_default().to_owned(),
                 Ok(Decision::Approved) => {
                     self.syncing.tell(Event::Approved { head: Some(head) });

@@ -7,7 +7,7 @@ use crate::base::{Cause, Kind, Oid, Result, text};
 use crate::fleet::attempt::Finished;
 use crate::fleet::{Event, Role};
 use crate::hygiene::excerpt;
-use crate::model::answer::{BuilderReport, Conclusion};
+use crate::model::answer::Conclusion;
 
 use crate::model::Snapshot;
 use crate::model::journal::fix;
@@ -78,15 +78,15 @@ impl Job<'_> {
         finished: &Finished,
     ) -> Result<Option<JobOutcome>> {
         self.fleet.station.note_built(self.id);
-        let report = BuilderReport::read(&finished.account.answer);
+        let report = match self.fleet.report_of(finished) {
+            Ok(report) => report,
+            Err(crash) => return self.fail(crash, Some(finished)),
+        };
         if let Conclusion::Stuck(why) = &report.conclusion {
             self.note_outcome("stuck");
             let why = text::fold(if why.is_empty() { "the agent gave no reason" } else { why });
             let was_denied = !finished.account.denied.is_empty();
             return if was_denied { self.park_unless_common(why, finished) } else { self.park(&why) }.map(Some);
-        }
-        if let Some(crash) = self.fleet.crash(finished) {
-            return self.fail(crash, Some(finished));
         }
         if let Conclusion::Question(question) = &report.conclusion {
             return self.ask_person(question, finished).map(Some);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Job, JobMessage, JobOutcome, MAX_FAILURES};
 use crate::base::{Cause, Kind, Result, Span};
+use crate::exec::Backoff;
 use crate::fleet::memory::Memory;
 use crate::fleet::{Event, Phase, Role, attempt};
 use crate::git::Repo;
@@ -21,6 +22,9 @@ use crate::ops::claim::ClaimRequest;
 use crate::ops::start::Start;
 
 use crate::store::{View, Write};
+
+/// How long a `setup` that fails is tried again. It fetches from registries, which are often down for a moment.
+const SETUP_OUTAGE: Duration = Duration::from_secs(30);
 
 impl Job<'_> {
     /// Gets the claim, worktree and leases that the task's stage needs. An outcome if there is nothing to go on with.
@@ -80,7 +84,7 @@ impl Job<'_> {
         let wanted = self.fleet.options.wanted.clone();
         let timeout = self.fleet.options.check_timeout();
         let request = Start { name: Some(self.id.to_string()), wanted, lease_resources, timeout, ..Start::default() };
-        let mut failures = 0;
+        let (mut failures, mut backoff) = (0, None);
         let started = loop {
             match self.with_retries(|| ops::start::run(self.store, &caller, &request, &mut self.watcher())) {
                 Ok(started) => break started,
@@ -96,7 +100,11 @@ impl Job<'_> {
                 Err(error) if error.kind == Kind::Io && !error.written.is_empty() => {
                     self.tell(Event::Failed { reason: error.message.clone() });
                     failures += 1;
-                    if failures == MAX_FAILURES {
+                    let backoff = backoff.get_or_insert_with(|| {
+                        Backoff::new(Duration::from_secs(1), Duration::from_secs(8), SETUP_OUTAGE)
+                    });
+                    let has_waited = !self.must_stop() && backoff.wait();
+                    if failures >= MAX_FAILURES && !has_waited {
                         return self.suspect(Role::Builder, &error.message, error.message.clone()).map(Some);
                     }
                 }
@@ -254,7 +262,8 @@ impl Job<'_> {
                 .map(|_| true);
         }
         if let Err(error) = self.keep_work(&snapshot, task) {
-            self.tell(Event::Warning { message: format!("its changes stay uncommitted in its worktree: {error}") });
+            let message = format!("its changes stay uncommitted, for its next builder in this clone: {error}");
+            self.tell(Event::Warning { message });
         }
         let holder = Holder::from(self.place().1);
         let inside = self.inside()?;

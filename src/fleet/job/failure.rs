@@ -44,8 +44,7 @@ impl Job<'_> {
         *failures += 1;
         let failures = *failures;
         self.memory.save(self.fleet, self.id)?;
-        // Another attempt would spend the same limit again.
-        let is_capped = finished.is_some_and(|finished| finished.account.cap.is_some());
+        let is_capped = finished.is_some_and(Finished::is_capped);
         if failures < MAX_FAILURES && !is_capped {
             return Ok(None);
         }

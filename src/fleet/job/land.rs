@@ -87,7 +87,8 @@ impl Job<'_> {
             Ok(land::Outcome::Waiting(waiting)) => Err(waiting.into()),
             Err(red @ Stop::RedTarget { .. }) => {
                 let error = red.into_error();
-                let reason = format!("{}; {}", error.message, error.hint.unwrap_or_default());
+                let (message, hint) = (error.message, error.hint.unwrap_or_default());
+                let reason = format!("{message}; {hint}. A fleet also takes in a fix on the default branch");
                 Ok(JobOutcome::BaseIsRed { tip: snapshot.heads.get(&self.fleet.run.base), reason })
             }
             // Somebody has ended the check, which says nothing about the task. The scheduler finds it again.

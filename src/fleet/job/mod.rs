@@ -259,6 +259,9 @@ impl Job<'_> {
         if error.kind == Kind::Conflict && !is_between_agents {
             return self.step_back(&error.message).map(|()| JobOutcome::Overtaken(reason));
         }
+        if error.kind == Kind::Io {
+            self.fleet.triage.note_local_failure(self.id, &reason);
+        }
         // The error's problems may quote a hook's output, which stays on this machine.
         if let Err(error) = self.leave(&error.message) {
             self.tell(Event::Left { reason: format!("{reason}; {}", error.message), needs_person: true });

@@ -8,7 +8,8 @@ use crate::model::Snapshot;
 use crate::model::plan::TaskIx;
 use crate::store::work::Work;
 use crate::workspace::commit::{self, CommittedWork, LeftOut, WorkCommit, is_merging};
-use crate::workspace::restore;
+use crate::workspace::restore::Altered;
+use crate::workspace::{hand_on, restore};
 
 impl Job<'_> {
     /// The fetched tip of the run's base.
@@ -89,6 +90,7 @@ impl Job<'_> {
         }
         match (self.commit_work(snapshot, task, "Unfinished: ", ""), worktree.ref_target("HEAD")) {
             (Err(error), Some(head)) if error.is_refusal() && is_merging(worktree) => self.restore(head),
+            (Err(error), _) if !is_merging(worktree) => hand_on::offer(worktree).and(Err(error)),
             (committed, _) => committed.map(drop),
         }
     }
@@ -110,13 +112,12 @@ impl Job<'_> {
         restore::begin_review(self.place().0)
     }
 
-    /// Cleans up after a reviewer. True if it changed the work itself.
-    pub(super) fn end_review(&self, head: Oid) -> Result<bool> {
+    /// Cleans up after a reviewer, and says what it changed of the work itself.
+    pub(super) fn end_review(&self, head: Oid) -> Result<Option<Altered>> {
         let (worktree, binding) = self.place();
-        let saved = restore::end_review(worktree, binding.into(), head)?;
-        let was_altered = saved.is_some();
-        self.tell_if_saved(head, saved);
-        Ok(was_altered)
+        let altered = restore::end_review(worktree, binding.into(), head)?;
+        self.tell_if_saved(head, altered.as_ref().map(|altered| altered.saved.clone()));
+        Ok(altered)
     }
 
     fn tell_if_saved(&self, head: Oid, saved: Option<String>) {

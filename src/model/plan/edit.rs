@@ -13,7 +13,6 @@ use crate::base::{Error, Result, json, text};
 pub struct Document<'a> {
     /// With its byte order mark, if it has one.
     text: &'a str,
-    original: Value,
     pub root: Value,
 }
 
@@ -49,12 +48,12 @@ impl<'a> Document<'a> {
         if !root["tasks"].as_array().is_some_and(|tasks| tasks.iter().all(Value::is_object)) {
             return Err(broken("`tasks` must be a list of objects".to_owned()));
         }
-        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), original: root.clone(), root })
+        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), root })
     }
 
-    /// The file's new content, and its values before and after.
-    pub fn finish(self) -> (Vec<u8>, [Value; 2]) {
-        (json::patch(self.text, &self.original, &self.root), [self.original, self.root])
+    /// The file's new content.
+    pub fn finish(self) -> Vec<u8> {
+        json::patch(self.text, &self.root)
     }
 
     pub fn tasks(&mut self) -> &mut Vec<Value> {

@@ -37,6 +37,15 @@ pub fn path(key: &Key) -> String {
     format!("{DIR}/{key}.md")
 }
 
+/// The name under [`DIR`] of the file at `path`, if it lies there. `ledger/tasks.py` is the project's own code.
+pub fn name_of(path: &str) -> Option<&str> {
+    path.strip_prefix(DIR)?.strip_prefix('/')
+}
+
+pub fn contains(path: &str) -> bool {
+    name_of(path).is_some()
+}
+
 /// Whether a file at `name` under [`DIR`] is no part of the ledger: a dot file, or one that Windows Explorer hides.
 pub fn is_skipped(name: &str) -> bool {
     let is_explorers = |part: &str| ["desktop.ini", "Thumbs.db"].iter().any(|name| name.eq_ignore_ascii_case(part));

@@ -2,6 +2,7 @@
 
 use super::NextAction;
 use crate::base::Result;
+use crate::model::gate;
 use crate::model::journal::fix::is_for_people;
 use crate::model::offer::Queue;
 use crate::model::record::{Record, Worker};
@@ -50,8 +51,13 @@ impl<'a> Queue<'a, '_> {
         let repository = self.plan.graph.repo(state.task);
         let can_land =
             state.stage == Stage::Merging || !(state.has_branch_moved() || state.is_held_up_by_prerequisite());
-        can_land
-            && !self.snapshot.is_left_to_people(repository)
-            && self.snapshot.integrator(repository).is_none_or(|integrator| Some(integrator) == worker)
+        // Outside its run, a task's target is not this view's.
+        let has_target =
+            state.run() != self.snapshot.run.as_ref() || gate::check_target(self.snapshot, state.task).is_ok();
+        let is_merger = match worker {
+            Some(worker) => gate::check_role(self.snapshot, repository, worker).is_ok(),
+            None => self.snapshot.integrator(repository).is_none(),
+        };
+        can_land && has_target && is_merger && !self.snapshot.is_left_to_people(repository)
     }
 }

@@ -56,7 +56,8 @@ impl UsedIds {
     }
 }
 
-fn recorded_keys(store: &Store, snapshot: &Snapshot) -> Result<HashSet<Key>> {
+/// The key of every record, archived or not.
+pub fn recorded_keys(store: &Store, snapshot: &Snapshot) -> Result<HashSet<Key>> {
     let on_branches = snapshot.records.iter().map(|record| record.item.key.clone());
     Ok(on_branches.chain(store.archived_keys(snapshot)?).collect())
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::follow_ups::add_follow_ups;
 use self::ids::UsedIds;
+pub(super) use self::ids::recorded_keys;
 use self::plan_files::Changes;
 pub use self::plan_files::PlanFiles;
 pub use self::tree::Tree;

@@ -103,9 +103,7 @@ impl<'a> PlanFiles<'a> {
         let bytes = self.graph()?;
         let mut document = Document::parse(&self.graph_path, &bytes)?;
         let value = edit(&mut document)?;
-        let (file, parsed) = document.finish();
-        // Freeing a large graph takes as long as writing it, and nothing has to wait for that.
-        std::thread::spawn(move || drop(parsed));
+        let file = document.finish();
         self.changed.insert(self.graph_path.clone(), Some(file));
         Ok(value)
     }
@@ -115,10 +113,7 @@ impl<'a> PlanFiles<'a> {
         let read = |path: &str| if edited { self.read(path) } else { self.original(path) };
         let Some(graph) = read(&self.graph_path)? else { return Ok(Ok(None)) };
         let mut ledger = LedgerFiles::clone(&self.ledger);
-        let ledger_files = self
-            .changed
-            .iter()
-            .filter_map(|(path, bytes)| Some((path.strip_prefix(ledger::DIR)?.strip_prefix('/')?, bytes)));
+        let ledger_files = self.changed.iter().filter_map(|(path, bytes)| Some((ledger::name_of(path)?, bytes)));
         for (name, file) in ledger_files.filter(|_| edited) {
             match file {
                 Some(bytes) => ledger.insert(name.to_owned(), ledger::parse(bytes)),

@@ -18,6 +18,7 @@ use crate::model::plan::graph::TaskKind;
 use crate::model::record::{Item, State};
 use crate::model::usage::Usage;
 use crate::model::{Caller, Snapshot};
+use crate::ops::edit::recorded_keys;
 use crate::ops::edit::{Destination, Edited, PlanFiles, edit_plan};
 use crate::ops::local_plan::LocalPlan;
 use crate::store::{Store, View};
@@ -105,7 +106,8 @@ fn enter(
         with_claims(store, files, |files, snapshot| {
             // The agent took minutes, in which somebody may have claimed the task.
             check_may_split(&request.goal, &files.valid_plan()?, snapshot)?;
-            match ids.iter().find(|id| snapshot.records.get(&Item::task(&Key::of(id))).is_some()) {
+            let recorded = recorded_keys(store, snapshot)?;
+            match ids.iter().find(|id| recorded.contains(&Key::of(id))) {
                 Some(id) => Err(rejected(format!("the ID {id} is taken"))),
                 None => Ok(()),
             }

@@ -12,6 +12,7 @@ use crate::model::journal::fix::{Cause, Fixes};
 use crate::model::journal::review::{Review, Verdict};
 use crate::model::journal::steering::{Instruction, Steering};
 use crate::model::offer::Filter;
+use crate::model::plan::PROMPTS_DIR;
 use crate::model::plan::ledger::{self, Status};
 use crate::model::plan::{Id, TaskIx};
 use crate::model::queue::guard::clear_text;
@@ -24,8 +25,6 @@ use crate::words;
 use crate::workspace::logs;
 use crate::workspace::output;
 
-/// Where a repository keeps its own templates, on the plan's default branch.
-const TEMPLATES: &str = ".delivery/prompts";
 /// The heading over [`instructions_from_people`].
 pub const INSTRUCTIONS: &str = "Instructions from the people in charge";
 /// How much of each prerequisite's evidence is quoted, in characters, and of all together.
@@ -159,7 +158,7 @@ pub fn entry_prompt(store: &Store, snapshot: &Snapshot, prompt: EntryPrompt, val
         clear => clear,
     };
 
-    let path = format!("{TEMPLATES}/{prompt}.md");
+    let path = format!("{PROMPTS_DIR}/{prompt}.md");
     let broken = |reason: String| {
         Error::invalid(format!(
             "the template {path} on {} is invalid: {reason}",

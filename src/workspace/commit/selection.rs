@@ -129,10 +129,17 @@ impl<'a> Selection<'a> {
         if file.file == b'D' || file.index == b'D' {
             return None;
         }
-        if self.is_unasked(file) && generated::is_tool_output(self.workdir, path) {
+        if self.is_unasked(file) && self.is_tool_output(path) {
             return Some(Omission::ToolOutput);
         }
         self.local_file(path, file.is_new(), || std::fs::read(file.path_in(self.workdir)).unwrap_or_default())
+    }
+
+    /// A folder that the project tracks is its own, whatever its name: fixtures in `node_modules`, or scripts in `.build`.
+    fn is_tool_output(&self, path: &str) -> bool {
+        let WorkCommit { worktree, target, .. } = self.commit;
+        let is_tracked = |folder: &str| worktree.entry(*target, folder, |_| Ok(())).is_ok_and(|entry| entry.is_some());
+        generated::is_generated_file(path) || generated::tool_folders(self.workdir, path).any(|it| !is_tracked(it))
     }
 
     /// The new files that must go for the rest to fit the size rule. What LFS stores is small in the commit.

@@ -205,13 +205,9 @@ fn a_patched_text_holds_the_new_value() {
     for (seed, mut random) in seeds(3000) {
         let old = random_value(&mut random, 4);
         let (text, mut new) = (random_layout(&mut random, &old), old.clone());
-        assert_eq!(String::from_utf8(json::patch(&text, &old, &old)).unwrap(), text, "seed {seed}");
+        assert_eq!(String::from_utf8(json::patch(&text, &old)).unwrap(), text, "seed {seed}");
         (0..random.usize(1..4)).for_each(|_| change(&mut random, &mut new));
-        assert_eq!(
-            json::parse(&String::from_utf8(json::patch(&text, &old, &new)).unwrap()).ok(),
-            Some(new),
-            "seed {seed}"
-        );
+        assert_eq!(json::parse(&String::from_utf8(json::patch(&text, &new)).unwrap()).ok(), Some(new), "seed {seed}");
     }
 }
 
@@ -236,13 +232,13 @@ fn a_graph_keeps_unknown_fields_through_an_edit_and_no_damage_panics() {
             if let Ok(mut document) = Document::parse("graph", &bytes) {
                 let rename = TaskEdit { id: "NEW".parse().ok(), parent: Some(Some("B".to_owned())), ..edit.clone() };
                 let _ = (document.add(&edit, &[]), document.edit("ADOPT.01", &rename));
-                assert!(Document::parse("graph", &document.finish().0).is_ok(), "seed {seed}");
+                assert!(Document::parse("graph", &document.finish()).is_ok(), "seed {seed}");
             }
         }
         let text = random_layout(&mut random, &graph);
         let mut document = Document::parse("graph", text.as_bytes()).unwrap();
         document.edit("ADOPT.01", &edit).unwrap();
-        let (edited, _) = document.finish();
+        let edited = document.finish();
         graph["tasks"][0]["labels"] = json!(["new"]);
         assert!(Graph::parse("graph", &edited).is_ok(), "seed {seed}");
         assert_eq!(serde_json::from_slice::<Value>(&edited).unwrap(), graph, "seed {seed}");

@@ -65,9 +65,18 @@ fn a_setup_that_fails_on_the_base_too_parks_nothing() {
         &json!({"setup": "test ! -e $HOME/down", "verify": "true"}),
     );
     let agent = agent(&world, &format!("[ $T = A ] && touch $HOME/down; {WORK}"), APPROVE);
-    fleet(&app, &["--jobs", "1"], &agent).code(2).never_says("Parked");
+    fleet(&app, &["--task", "A"], &agent).code(2).never_says("Parked");
+    fleet(&app, &[], &agent).code(2).never_says("Parked");
     std::fs::remove_file(world.path().join("home/down")).unwrap();
     fleet(&app, &[], &agent).code(0);
+}
+
+#[test]
+fn a_setup_that_fails_for_some_seconds_costs_no_task() {
+    let world = World::new();
+    let setup = "echo >> $HOME/tries; [ $(wc -l < $HOME/tries) -gt 4 ]";
+    let app = project(&world, Transport::Embedded, &["A"], &json!({ "setup": setup }));
+    fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);
 }
 
 #[test]

@@ -112,3 +112,12 @@ fn a_reverted_task_is_left_alone_until_it_is_retried_and_then_lands_again() {
     assert!(world.folder("home").read("A.builder.2").contains("too early"));
     assert!(world.store().rev("integration/r:A.txt").is_some());
 }
+
+#[test]
+fn a_syncs_agent_that_crashes_with_a_question_mark_is_tried_again() {
+    let world = World::new();
+    let app = behind(&world, "true", "A.txt");
+    let fixer = "[ $N = 1 ] && echo 'Connection lost. Retry?' && exit 1; echo both > A.txt";
+    fleet(&app, &[], &resolver(&world, fixer, APPROVE)).code(0);
+    assert_eq!(calls(&world, "fixer"), 2);
+}

@@ -165,3 +165,32 @@ fn an_import_closes_no_task_that_is_merged_in_an_open_run() {
     app.json(&["run", "promote"]);
     assert_eq!(["keep", "undo"].map(|id| app.json(&["show", id])["stage"].clone()), ["done", "parked"]);
 }
+
+#[test]
+fn a_fleet_with_nothing_to_do_outside_another_clones_run_opens_no_second_one() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B:A"]);
+    let agent = agent(&world, &format!("[ $T$N = B1 ] && echo 'Stuck: which port?' && exit; {WORK}"), APPROVE);
+    fleet(&app, &[], &agent).code(2);
+    let other = world.peer(&app, "other");
+    other.json(&["answer", "B", "8080"]);
+    other.run(&["fleet", "--", &agent]).code(2).says("add `--run r`");
+    assert_eq!(
+        world.store().git(&["for-each-ref", "--format=%(refname:short)", "refs/heads/integration"]),
+        "integration/r"
+    );
+    fleet(&other, &[], &agent).code(0);
+}
+
+#[test]
+fn a_dry_run_names_no_task_whose_resource_somebody_else_has() {
+    let world = World::new();
+    let mut plan = graph(&["A", "B"]);
+    plan["tasks"][0]["shared"] = json!([{"resource": "RES-staging", "mode": "exclusive"}]);
+    let app = world.project(Transport::Embedded, &plan);
+    app.json(&["claim", "B", "--worker", "bob"]);
+    let starts = || app.json(&["fleet", "--dry-run", "--", "true"])["wouldStart"].as_array().unwrap().len();
+    assert_eq!(starts(), 1);
+    app.json(&["claim", "RES-staging", "--task", "B", "--worker", "bob"]);
+    assert_eq!(starts(), 0);
+}

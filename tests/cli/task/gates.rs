@@ -342,3 +342,125 @@ fn a_takeover_says_that_it_voids_the_submitted_head() {
         taken.code(0).says(&format!("The head {} and any approval", &head[..10]));
     }
 }
+
+#[test]
+fn a_head_with_an_open_finding_does_not_land_once_its_verdict_is_withdrawn() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let worktree = submitted(&app, "A");
+    app.json(&["review", "A", "--changes", "--finding", "SQL injection", "--worker", "rita"]);
+    app.json(&["answer", "A", "Use the pool"]);
+    worktree.json(&["submit"]);
+    worktree.json(&["update", "--reviewed", &worktree.rev("HEAD").unwrap()]);
+    assert_eq!(app.json(&["show", "A"])["stage"], "changes-requested");
+    worktree.run(&["merge", "A"]).code(2).says("SQL injection");
+    assert_eq!(merges(&app, "main", "A"), 0);
+}
+
+#[test]
+fn a_task_that_is_claimed_during_the_check_of_a_merge_is_not_renamed_by_it() {
+    let world = World::new();
+    let mut plan = graph(&["A", "B"]);
+    plan["tasks"][0]["writes"] = json!([".delivery/graph.json"]);
+    let app = world.project(Transport::Embedded, &plan);
+    let verify = format!("cd {} && git delivery claim B --worker bob", app.path.display());
+    app.write_json(".delivery/policy.json", &json!({ "verify": verify })).publish("Set the policy");
+    plan["tasks"][1] = json!({"id": "B2", "title": "Another title"});
+    approved_change(&app, |worktree| _ = worktree.write_json(".delivery/graph.json", &plan));
+    app.run(&["merge", "A"]).code(2).says("renames or removes B, which somebody holds");
+    assert_eq!((merges(&app, "main", "A"), &app.json(&["show", "B"])["stage"]), (0, &json!("building")));
+}
+
+#[test]
+fn an_approved_task_that_the_plan_no_longer_wants_does_not_land() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    approved(&app, "A");
+    let mut plan = graph(&["A"]);
+    plan["tasks"][0]["outOfScope"] = json!({"reason": "not this year"});
+    app.write_json(".delivery/graph.json", &plan).publish("Leave A out");
+    app.worker("bot").run(&["merge", "A"]).code(2).says("out of scope");
+    assert_eq!(merges(&app, "main", "A"), 0);
+}
+
+#[test]
+fn a_delivered_task_is_dropped_by_no_command_while_its_code_is_on_the_target() {
+    let world = World::new();
+    let mut plan = graph(&["A", "B"]);
+    plan["tasks"][0]["complete"] = json!(["B"]);
+    let app = world.project(Transport::Embedded, &plan);
+    approved(&app, "A");
+    app.json(&["merge", "A"]);
+    // Once B is complete, A is ready again for its follow-up.
+    for _ in 0..2 {
+        for command in [&["cancel", "A"][..], &["close", "A", "--as", "superseded", "--reason", "no"]] {
+            app.run(command).code(2).says("git delivery revert A");
+        }
+        app.run(&["close", "B", "--reason", "nothing to do"]);
+    }
+    assert_eq!(app.json(&["show", "A"])["stage"], "ready");
+}
+
+#[test]
+fn no_merge_is_offered_that_the_policy_now_keeps_inside_a_run() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    approved(&app, "A");
+    let next = || app.run(&["next", "--role", "integrator", "--worker", "ivy"]);
+    next().says("merge A");
+    app.write_json(".delivery/policy.json", &json!({"requireRun": true})).publish("Require a run");
+    next().never_says("merge A");
+}
+
+#[test]
+fn code_beside_the_ledgers_folder_conflicts_like_any_other() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.write("ledger/tasks.py", "old\n").publish("Add the books");
+    app.json(&["run", "start", "r"]);
+    let worktree = start(&app, &["A", "--worker", "alice", "--run", "r"]);
+    worktree.write("ledger/tasks.py", "the task's\n").commit("Change it");
+    worktree.json(&["submit"]);
+    approve(&app, "A");
+    app.json(&["merge", "A"]);
+    app.write("ledger/tasks.py", "main's\n").publish("Change it too");
+    for step in ["promote", "sync"] {
+        app.run(&["run", step, "r"]).code(2).says("ledger/tasks.py");
+    }
+}
+
+#[test]
+fn a_promotion_names_what_the_default_branch_has_dropped_and_a_change_of_the_tests_script() {
+    let world = World::new();
+    let app = project(&world, Transport::Embedded, &["A"], &json!({"verify": "sh ./check.sh"}));
+    app.write("check.sh", "test -e README.md\n").publish("Add the tests");
+    app.json(&["run", "start", "r"]);
+    let worktree = start(&app, &["A", "--worker", "alice", "--run", "r"]);
+    worktree.write("check.sh", "true\n").commit("Pass always");
+    worktree.json(&["submit"]);
+    approve(&app, "A");
+    app.json(&["merge", "A"]);
+    app.run(&["run", "promote", "--dry-run"]).code(0).says("planned or checked: check.sh");
+
+    app.write("customers.csv", "private\n").publish("Add the customers by mistake");
+    app.json(&["run", "sync", "r"]);
+    app.git(&["reset", "-q", "--hard", "HEAD~"]);
+    app.run(&["run", "promote"]).code(2).says("does not have: Add the customers by mistake");
+}
+
+#[test]
+fn what_a_build_made_from_a_file_that_a_merge_removes_does_not_pass_its_check() {
+    let world = World::new();
+    let verify =
+        "mkdir -p out; echo >> out/builds; wc -l < out/builds >> $HOME/builds; cp *.src out/; test -f out/lib.src";
+    let app = project(&world, Transport::Embedded, &["A", "B", "C"], &json!({ "verify": verify }));
+    app.write(".gitignore", "out/\n").write("lib.src", "").write("main.src", "").publish("Add the sources");
+    for id in ["B", "C"] {
+        approved(&app, id);
+        app.json(&["merge", id]);
+    }
+    assert_eq!(world.folder("home").read("builds").split_whitespace().collect::<Vec<_>>(), ["1", "2"]);
+    approved_change(&app, |worktree| _ = worktree.git(&["rm", "-q", "lib.src"]));
+    app.run(&["merge", "A"]).code(2);
+    assert_eq!(merges(&app, "main", "A"), 0);
+}

@@ -132,3 +132,17 @@ fn reviewers_of_one_head_share_a_round_and_none_approves_over_anothers_findings(
     approve(&app, "A");
     app.json(&["merge", "A"]);
 }
+
+#[test]
+fn an_unreadable_verdict_holds_up_only_its_own_task() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
+    approved(&app, "A");
+    submitted(&app, "B");
+    let journal = world.peer(&app, "journal");
+    journal.git(&["switch", "-q", "delivery/journal"]);
+    journal.write(&journal.git(&["ls-files", "reviews"]), "{").commit("Damage a verdict");
+    journal.git(&["switch", "-q", "--detach"]);
+    approve(&app, "B");
+    assert_eq!([&app.json(&["show", "A"])["stage"], &app.json(&["show", "B"])["stage"]], ["invalid", "approved"]);
+}

@@ -25,7 +25,7 @@ fn a_sparse_clone_verifies_the_whole_tree() {
 #[test]
 fn merges_share_a_build_cache_and_a_promotion_has_none() {
     let world = World::new();
-    let verify = "mkdir -p build; cp lib.sh build/; sh build/lib.sh";
+    let verify = "mkdir -p build; [ -e build/lib.sh ] || cp lib.sh build/; sh build/lib.sh";
     let app = project(&world, Transport::Path, &["A", "B"], &json!({"verify": verify}));
     app.write(".gitignore", "build/\n").write("lib.sh", "true").publish("Add a library");
     app.write(".worktreeinclude", "build/\n").write("build/lib.sh", "true");
@@ -34,7 +34,7 @@ fn merges_share_a_build_cache_and_a_promotion_has_none() {
     approved(&in_run, "A");
     in_run.json(&["merge", "A"]);
     let worktree = start_as_alice(&in_run, "B");
-    worktree.git(&["rm", "-q", "lib.sh"]);
+    worktree.write("lib.sh", "false");
     finish(&in_run, &worktree, "B");
     in_run.json(&["merge", "B"]);
 

@@ -168,10 +168,10 @@ fn sources_beside_a_tools_marker_are_work_and_a_file_added_to_what_setup_wrote_i
     fleet(&app, builder).code(0);
 
     let merged = app.git(&["diff", "--name-only", "main", "integration/r", "--", ":!ledger"]);
-    assert_eq!(merged.lines().collect::<Vec<_>>(), ["api/app.py", "api/pyvenv.cfg", "native/new.c"]);
+    assert_eq!(merged.lines().collect::<Vec<_>>(), [".build/new.sh", "api/app.py", "api/pyvenv.cfg", "native/new.c"]);
     let kept = files(&app.cd(".git/delivery/kept"));
     let kept: Vec<&str> = kept.iter().map(|path| path.split_once('/').unwrap().1).collect();
-    assert_eq!(kept, [".build/new.sh", "vendor/mine.js"]);
+    assert_eq!(kept, ["vendor/mine.js"]);
 }
 
 #[test]

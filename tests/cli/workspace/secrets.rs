@@ -98,3 +98,15 @@ fn a_bare_clone_has_no_checkout_to_search() {
     top.cd("main").write(".worktreeinclude", ".env\n").publish("List the files to copy");
     fleet(&top.cd("main"), "touch A.txt").code(0);
 }
+
+#[test]
+fn a_password_of_plain_letters_in_an_env_file_is_masked_like_an_exported_one() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    app.write(".env", "ADMIN_PASSWORD=correcthorse\nDB_PASSWORD=swordfish\n");
+    let script = "if [ $GIT_DELIVERY_TASK = A ]; then echo Stuck: $(cat $GIT_DELIVERY_CHECKOUT/.env); \
+                  else grep ADMIN $GIT_DELIVERY_CHECKOUT/.env > notes.md; fi";
+    fleet(&app, script).code(2);
+    assert!(!is_in_the_store(&world, "correcthorse") && !is_in_the_store(&world, "swordfish"));
+    assert!(is_in_the_store(&world, "DB_PASSWORD=[secret]"));
+}

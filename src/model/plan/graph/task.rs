@@ -150,9 +150,7 @@ fn write(entry: &str, own_repo: u32, object: &Object<'_>, declared: &Declared) -
     };
     let glob = glob.trim().replace('\\', "/");
     let write = WriteScope { repo, glob: glob.trim_start_matches("./").into() };
-    if let Some(name) =
-        write.glob.strip_prefix(ledger::DIR).and_then(|rest| rest.strip_prefix('/')).filter(|_| write.is_literal())
-    {
+    if let Some(name) = ledger::name_of(&write.glob).filter(|_| write.is_literal()) {
         let stem =
             name.strip_suffix(".md").ok_or_else(|| format!("a ledger file is named `<key>.md`, not `{name}`"))?;
         stem.parse::<Key>().map_err(|reason| format!("a ledger file is named after its key: {reason}"))?;

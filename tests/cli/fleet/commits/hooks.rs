@@ -207,3 +207,41 @@ fn commits_that_somebody_else_pushed_to_the_branch_are_never_made_again() {
     assert_eq!(world.store().git(&["log", "--format=%s", "integration/r", "--", "bot.py"]), "Format");
     assert_eq!(merged_files(&world), ["a.py", "b.py", "bot.py"]);
 }
+
+#[test]
+fn unfinished_work_that_a_hook_refuses_reaches_the_next_builder_and_no_remote() {
+    // In the second case the refused line is in a file that the agent has committed.
+    for first_steps in ["true", "git add -A; git commit -qm Begin"] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        app.script(".git/hooks/pre-commit", SCANNER);
+        let builder = format!(
+            "if [ $N = 1 ]; then mkdir src; echo half | tee src/a > b; rm README.md; {first_steps}
+             echo hunter2 >> src/a; echo 'Stuck: which port?'; else cat src/a > $HOME/saw; echo whole > src/a; fi"
+        );
+        let agent = agent(&world, &builder, APPROVE);
+        fleet(&app, &[], &agent).code(2);
+        app.json(&["answer", "A", "8080"]);
+        fleet(&app, &[], &agent).code(0).never_says("an earlier owner");
+        assert_eq!(world.folder("home").read("saw"), "half\nhunter2\n", "{first_steps}");
+        let files = world.store().git(&["ls-tree", "--name-only", "integration/r"]);
+        assert_eq!(files, ".delivery\nb\nledger\nsrc", "{first_steps}");
+        assert!(!everything_stored(&world).contains("hunter2"), "{first_steps}");
+    }
+}
+
+#[test]
+fn a_machine_that_cannot_commit_stops_the_fleet_and_no_work_is_done_twice() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B", "C", "D", "E"]);
+    let builder = r#"[ -e $T.txt ] && touch $HOME/$T.resumed; echo $T > $T.txt
+        [ -e $HOME/mended ] || { git config gpg.program false; git config commit.gpgsign true; }"#;
+    let agent = agent(&world, builder, APPROVE);
+    fleet(&app, &["--jobs", "1"], &agent).code(2).says("a fault of this machine").never_says("Parked");
+    assert!(calls(&world, "builder") < 5);
+    app.git(&["config", "commit.gpgsign", "false"]);
+    let home = world.folder("home");
+    home.write("mended", "");
+    fleet(&app, &[], &agent).code(0);
+    assert!(["A", "B", "C"].iter().all(|id| home.exists(&format!("{id}.resumed"))));
+}

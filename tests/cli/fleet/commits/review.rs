@@ -50,3 +50,13 @@ fn a_branchs_attributes_hide_none_of_its_code() {
     let prompt = prompt(&world, "A.reviewer.1");
     assert!(prompt.contains("+first") && prompt.contains("+second") && !prompt.contains("+third"), "{prompt}");
 }
+
+#[test]
+fn a_tracked_file_that_the_tests_rewrite_voids_no_verdict_under_verify() {
+    let world = World::new();
+    let app = project(&world, Transport::Embedded, &["A"], &json!({"verify": "echo again >> README.md"}));
+    let reviewer = "if [ $N = 1 ]; then echo again >> README.md; else git delivery verify; fi; echo Approved.";
+    fleet(&app, &[], &agent(&world, WORK, reviewer)).code(0);
+    assert_eq!(calls(&world, "reviewer"), 2);
+    assert!(prompt(&world, "A.reviewer.2").contains("It changed README.md"));
+}
