@@ -32,6 +32,7 @@ pub struct TreeEntry {
     pub name: String,
     pub id: Oid,
     pub is_tree: bool,
+    pub is_link: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,6 +96,7 @@ impl Repo {
             name: entry.filename.to_str_lossy().into_owned(),
             id: Oid(entry.oid.to_owned()),
             is_tree: entry.mode.is_tree(),
+            is_link: entry.mode.is_link(),
         };
         Ok(entries.iter().map(entry).collect())
     }
@@ -107,6 +109,7 @@ impl Repo {
             name: name.to_owned(),
             id: Oid(entry.object_id()),
             is_tree: entry.mode().is_tree(),
+            is_link: entry.mode().is_link(),
         }))
     }
 
@@ -120,7 +123,7 @@ impl Repo {
 
     /// What `commit` has at `path`. `prepare` is told of each tree before it is read.
     pub fn entry(&self, commit: Oid, path: &str, prepare: impl Fn(Oid) -> Result<()>) -> Result<Option<TreeEntry>> {
-        let root = TreeEntry { name: String::new(), id: self.commit(commit)?.tree, is_tree: true };
+        let root = TreeEntry { name: String::new(), id: self.commit(commit)?.tree, is_tree: true, is_link: false };
         path.split('/').try_fold(Some(root), |entry, name| match entry.filter(|entry| entry.is_tree) {
             Some(folder) => prepare(folder.id).and_then(|()| self.child(folder.id, name)),
             None => Ok(None),

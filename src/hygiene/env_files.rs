@@ -1,10 +1,10 @@
-//! The secrets in the `.env` files of the user's checkout.
+//! The secrets in the `.env` files of the user's checkout, and of the worktree at hand.
 //!
 //! Every command reads those at the top. Searching the folders below takes too long for that, so the ones that have such
 //! files are noted whenever agents are about to get at them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::environment::{self, secrets_of};
 use crate::base::Result;
@@ -30,36 +30,59 @@ pub fn find_env_files(repo: &Repo, included: &[String]) -> Result<()> {
     let noted = noted_folders(repo);
     let paths = uncommitted.iter().chain(included).chain(&noted);
     let folders: BTreeSet<&str> = paths.filter_map(|path| Some(&path[..=path.rfind('/')?])).collect();
-    let folders: Vec<&str> = folders.into_iter().filter(|folder| !env_files_in(repo, folder).is_empty()).collect();
+    let folders: Vec<&str> =
+        folders.into_iter().filter(|folder| !env_files_in(&checkout.join(folder)).is_empty()).collect();
     if folders == noted { Ok(()) } else { files::write_json(&folders_note(repo), &folders) }
 }
 
-/// From now on, the secrets in these files are screened too. A value that a committed one has is no secret, though it was
-/// copied into `.env`.
+/// From now on, the secrets in these files are screened too, and those at the top of `repo` if it is another worktree.
+/// A value that a committed file has is no secret, though it was copied into `.env`.
 pub fn read_env_files(repo: &Repo) {
-    let folders = noted_folders(repo);
-    let (mut private, mut public) = (BTreeSet::new(), BTreeSet::new());
-    for folder in folders.iter().map(String::as_str).chain([""]) {
-        for name in env_files_in(repo, folder) {
-            let path = format!("{folder}{name}");
-            // The user's own commit, since a task's branch may be just what leaks the value.
-            let committed = repo.ref_target("main-worktree/HEAD").and_then(|head| repo.file(head, &path).ok()?);
-            // The user may be about to commit a new placeholder, or a new value for the tests.
-            let is_template = TEMPLATES.iter().any(|ending| name.trim_end_matches(".env").ends_with(ending));
-            let is_shared = is_template || (name != ".env" && committed.is_some());
-            if !is_shared {
-                private.extend(secrets_in(&std::fs::read(repo.primary().join(path)).unwrap_or_default()));
-            }
-            public.extend(secrets_in(&committed.unwrap_or_default()));
-        }
+    let mut checkout = Values::default();
+    for folder in noted_folders(repo).iter().map(String::as_str).chain([""]) {
+        checkout.read(repo, repo.primary(), folder);
     }
-    environment::learn(private.difference(&public).cloned());
+    let mut worktree = Values::default();
+    if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.primary()) {
+        worktree.read(repo, workdir, "");
+    }
+    // Agents write a new template and copy it to `.env`. That makes none of the checkout's values public.
+    let of_worktree = worktree.private.difference(&worktree.shared);
+    let is_public = |value: &&String| checkout.committed.contains(*value) || worktree.committed.contains(*value);
+    environment::learn(checkout.private.iter().chain(of_worktree).filter(|value| !is_public(value)).cloned());
 }
 
-/// The names of the files such as `.env.local` and `prod.env` in a folder of the checkout.
-fn env_files_in(repo: &Repo, folder: &str) -> Vec<String> {
-    let folder = repo.primary().join(folder);
-    let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+/// What looks secret in the `.env` files of one worktree.
+#[derive(Default)]
+struct Values {
+    private: BTreeSet<String>,
+    /// In templates and tracked files as they are on disk. The user may be about to commit a new placeholder.
+    shared: BTreeSet<String>,
+    /// In the user's own commit, since a task's branch may be just what leaks a value.
+    committed: BTreeSet<String>,
+}
+
+impl Values {
+    fn read(&mut self, repo: &Repo, top: &Path, folder: &str) {
+        for name in env_files_in(&top.join(folder)) {
+            let path = format!("{folder}{name}");
+            let committed = repo.ref_target("main-worktree/HEAD").and_then(|head| repo.file(head, &path).ok()?);
+            let is_template = TEMPLATES.iter().any(|ending| name.trim_end_matches(".env").ends_with(ending));
+            let is_shared = is_template || (name != ".env" && committed.is_some());
+            let on_disk = secrets_in(&std::fs::read(top.join(path)).unwrap_or_default());
+            if is_shared {
+                self.shared.extend(on_disk)
+            } else {
+                self.private.extend(on_disk)
+            }
+            self.committed.extend(secrets_in(&committed.unwrap_or_default()));
+        }
+    }
+}
+
+/// The names of the files such as `.env.local` and `prod.env` in `folder`.
+fn env_files_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     // A password manager may put a pipe there, which would ask the user at each read.
     names.filter(|name| (name.starts_with(".env") || name.ends_with(".env")) && folder.join(name).is_file()).collect()

@@ -48,22 +48,40 @@ pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
 
 /// Whether a variable or setting of this name usually holds a secret, as `DB_PASSWORD` and `_authToken` do.
 pub(super) fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 8] =
-        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"];
-    const WORDS: [&str; 9] = ["KEY", "PASS", "PW", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "WEBHOOK"];
-    // With one of these, the variable tells about a secret, or its key is of another sort.
-    const HARMLESS: [&str; 16] = [
-        "ENDPOINT", "HOST", "DOMAIN", "ISSUER", "FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "TYPE", "MODE",
-        "METHOD", "PUBLIC", "CACHE", "CONFIG",
+    const ENDINGS: [&str; 11] = [
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PASSPHRASE",
+        "APIKEY",
+        "SECRETKEY",
+        "ACCESSKEY",
+        "PRIVATEKEY",
+        "CREDENTIAL",
+        "CREDENTIALS",
     ];
+    const WORDS: [&str; 9] = ["KEY", "PASS", "PW", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "WEBHOOK"];
+    // Last in a name, these say that the variable only tells about a secret.
+    const ABOUT: [&str; 13] = [
+        "ENDPOINT", "HOST", "DOMAIN", "ISSUER", "FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "TYPE", "MODE", "METHOD",
+    ];
+    // With one of these, a key is of another sort.
+    const OTHER_SORT: [&str; 3] = ["PUBLIC", "CACHE", "CONFIG"];
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).collect();
     let is_plainly_secret = |word: &&str| ENDINGS.iter().any(|ending| word.ends_with(ending));
-    if name == "PWD" || words.last().is_some_and(|last| HARMLESS.contains(last)) {
-        return false;
+    let has_any = |list: &[&str]| words.iter().any(|word| list.contains(word));
+    match words.last() {
+        None => false,
+        _ if name == "PWD" => false,
+        Some(last) if ABOUT.contains(last) || OTHER_SORT.contains(last) => false,
+        // A login's address is no secret, and a password in it is found whatever the name.
+        Some(&"URL" | &"URI") => has_any(&["WEBHOOK", "SECRET"]),
+        _ if words.iter().any(is_plainly_secret) => true,
+        _ if has_any(&OTHER_SORT) => false,
+        Some(last) => WORDS.contains(last) || (has_any(&WORDS) && !has_any(&ABOUT)),
     }
-    words.iter().any(is_plainly_secret)
-        || (words.iter().any(|word| WORDS.contains(word)) && !words.iter().any(|word| HARMLESS.contains(word)))
 }
 
 /// The password of each URL in `text`.
@@ -95,6 +113,12 @@ mod tests {
         for name in ["PWD", "PATH", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "GIT_CONFIG_KEY_0", "MAX_TOKENS", "TOKEN_FILE"]
         {
             assert!(secrets_of(name, "hunter2").is_empty(), "{name}");
+        }
+        for name in ["MINIO_SECRETKEY", "FILE_ENCRYPTION_KEY", "DB_USER_PASS", "SLACK_WEBHOOK_URL"] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in ["BETTER_AUTH_URL", "OAUTH_TOKEN_URI", "SSH_PUBLIC_KEY", "AUTH_USER_MODEL"] {
+            assert!(!is_secret_name(name), "{name}");
         }
         assert!(secrets_of("USE_TOKEN", "true").is_empty());
     }

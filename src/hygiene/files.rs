@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use gix::bstr::ByteSlice;
 
 use super::changes::{FileChange, FileChanges, staged_tree};
-use super::local_files::{AGENT_STATE, CREDENTIALS};
+use super::local_files::{AGENT_STATE, CREDENTIALS, is_edit_of_shared_env_file};
 use super::objects::Objects;
 use super::patterns::Patterns;
 use super::report::{Finding, HygieneReport, Rule};
@@ -68,7 +68,9 @@ impl<'a> FileRules<'a> {
         let (mut findings, mut files, mut bytes) = (Vec::new(), 0, 0);
         for change in changes.written.iter().filter(|change| !change.is_gitlink) {
             let path = change.path.as_bstr();
-            if let Some(pattern) = self.forbidden.matching(path) {
+            if let Some(pattern) = self.forbidden.matching(path)
+                && !self.is_edit_of_shared_env_file(change)
+            {
                 let quoted = text::shell_quote(&path.to_str_lossy()).into_owned();
                 let fix = format!("take it out with `git rm --cached -- {quoted}` and list it in .gitignore");
                 findings.push(Finding::new(Rule::Paths, path, format!("a path that `{pattern}` forbids"), fix));
@@ -96,6 +98,14 @@ impl<'a> FileRules<'a> {
         }
         findings.extend(self.size(files, bytes));
         Ok(findings)
+    }
+
+    /// A policy that names the file itself still forbids it.
+    fn is_edit_of_shared_env_file(&self, change: &FileChange) -> bool {
+        let of_policy = Patterns::new(self.rules.forbidden_paths.iter().map(String::as_str));
+        let (before, after) = (|| self.old_contents(&change.before).next(), || self.objects.blob(change.blob));
+        of_policy.matching(change.path.as_bstr()).is_none()
+            && is_edit_of_shared_env_file(&change.path.to_str_lossy(), before, || after().unwrap_or_default())
     }
 
     /// Whether `secret` is a variable's value that the project has already, such as the password of its test database.

@@ -2,6 +2,7 @@
 //!
 //! The patterns have the syntax of `.gitignore`.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use gix::bstr::{BStr, ByteSlice};
@@ -130,6 +131,22 @@ impl LocalFiles {
             || self.settings.matching(path).is_some_and(|pattern| pattern.text.contains(&b'/'));
         self.key_stores.matching(name).is_some() || (is_settings && content().to_str_lossy().lines().any(sets_a_secret))
     }
+}
+
+/// Whether `path` is a file such as `.env.development` that the project shares, and the edit gives no secret a value.
+/// `before` reads what the project has committed there.
+pub fn is_edit_of_shared_env_file(
+    path: &str,
+    before: impl FnOnce() -> Option<Vec<u8>>,
+    after: impl FnOnce() -> Vec<u8>,
+) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    if !name.starts_with(".env.") || name.ends_with(".local") {
+        return false;
+    }
+    let Some(before) = before() else { return false };
+    let known: HashSet<&[u8]> = before.lines().collect();
+    !after().lines().any(|line| !known.contains(line) && sets_a_secret(&line.to_str_lossy()))
 }
 
 /// Whether a line of a settings file gives a secret its value, and does not just say where to find it.

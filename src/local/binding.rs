@@ -39,7 +39,7 @@ pub struct WorktreeProgress {
     pub started_at: Option<Oid>,
     /// The last tip of the remote's task branch that this worktree has taken in. A push may replace only that.
     pub incorporated: Option<Oid>,
-    /// Its uncommitted work is to be copied into the task's next worktree.
+    /// Its uncommitted work is to be moved into the task's next worktree.
     #[serde(default)]
     pub is_handed_on: bool,
 }

@@ -61,7 +61,7 @@ pub fn run(store: &Store, caller: &Caller, request: &Verify, watcher: Watcher<'_
         let step = PolicyCommand { name: "verify", command, timeout: Some(policy.time_limit(None)) };
         let verdict = match scratch::stand_in_for_sparse(here)? {
             Some(commit) => check(commit).run(watcher)?,
-            None => restore::around_tests(here, || runner.run_in_slot(&step, || Ok(here.clone()), watcher))?,
+            None => run_here(&runner, &step, caller, watcher)?,
         };
         require_pass(verdict, "")?;
         return Ok(Verified { passed: true, commits: Vec::new() });
@@ -76,6 +76,12 @@ pub fn run(store: &Store, caller: &Caller, request: &Verify, watcher: Watcher<'_
         require_pass(check(commit).run(watcher)?, &format!(" on {name}"))?;
     }
     Ok(Verified { passed: true, commits })
+}
+
+fn run_here(runner: &Runner<'_>, step: &PolicyCommand<'_>, caller: &Caller, watcher: Watcher<'_>) -> Result<Verdict> {
+    let mut run = || runner.run_in_slot(step, || Ok(runner.repo.clone()), watcher);
+    // A person may be editing files while the tests run.
+    if caller.authority() == Authority::Agent { restore::around_tests(runner.repo, run) } else { run() }
 }
 
 fn require_pass(verdict: Verdict, place: &str) -> Result<()> {
@@ -96,7 +102,7 @@ fn run_pinned(store: &Store, caller: &Caller, pinned: &PinnedVerify, watcher: Wa
     let runner =
         Runner { repo: here, worker: worker.as_ref(), task, log_dir: log_dir.path().to_owned(), is_landing: false };
     let step = PolicyCommand { name: "verify", command: &pinned.command, timeout: Some(pinned.timeout) };
-    match restore::around_tests(here, || runner.run_in_slot(&step, || Ok(here.clone()), watcher))?.into_failure()? {
+    match run_here(&runner, &step, caller, watcher)?.into_failure()? {
         Some(failure) => Err(Error::refused(failure.to_string())),
         None => Ok(Verified { passed: true, commits: Vec::new() }),
     }

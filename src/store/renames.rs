@@ -1,6 +1,6 @@
 //! Finding a held task whose ID somebody has changed by hand. Only the graph's history can tell that from a removal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::Store;
 use crate::base::{Oid, Span};
@@ -47,12 +47,10 @@ impl Store {
 
         let mut renames = Renames::new();
         for old in versions.into_iter().filter_map(|blob| Graph::parse(&path, &repo.blob(blob).ok()?).ok()) {
-            let added = added_by_title(&old, graph);
-            lost.retain(|key| {
-                let Some(task) = old.find(key) else { return true };
-                renames.extend(added.get(old.title(task)).map(|&new| (key.clone(), new.clone())));
-                false
-            });
+            let successors = successors(&old, graph);
+            for key in lost.extract_if(.., |key| old.find(key).is_some()) {
+                renames.extend(successors.get(&key).map(|&new| (key.clone(), new.clone())));
+            }
             if lost.is_empty() {
                 break;
             }
@@ -61,11 +59,12 @@ impl Store {
     }
 }
 
-/// The tasks that `graph` has and `old` lacks. Of two with one title, the first counts.
-fn added_by_title<'a>(old: &Graph, graph: &'a Graph) -> HashMap<&'a str, &'a Key> {
-    let mut added = HashMap::new();
+/// For each task that has left `old`, the new one in `graph` with its title. Tasks with one title are paired in order.
+fn successors<'a>(old: &'a Graph, graph: &'a Graph) -> HashMap<&'a Key, &'a Key> {
+    let mut added: HashMap<&str, VecDeque<&Key>> = HashMap::new();
     for task in graph.indexes().filter(|&task| old.find(&graph[task].key).is_none()) {
-        added.entry(graph.title(task)).or_insert(&graph[task].key);
+        added.entry(graph.title(task)).or_default().push_back(&graph[task].key);
     }
-    added
+    let removed = old.indexes().filter(|&task| graph.find(&old[task].key).is_none());
+    removed.filter_map(|task| Some((&old[task].key, added.get_mut(old.title(task))?.pop_front()?))).collect()
 }

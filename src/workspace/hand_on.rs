@@ -1,17 +1,13 @@
 //! Bringing work that could not be committed from a task's last worktree into its next.
 //!
 //! A fleet commits unfinished work before it lets go of a task, but a linter's hook may well refuse half-done code. Such
-//! work must not be pushed, and the next claim has a new worktree. So it is copied there, still uncommitted.
+//! work must not be pushed, and the next claim has a new worktree. So it is moved there, still uncommitted.
 
-use std::collections::HashSet;
-use std::path::Path;
-
-use anyhow::Context;
-
-use super::include;
+use super::archive;
+use super::commit::{is_merging, stage};
 use super::leftovers::Leftover;
-use crate::base::{Oid, Result};
-use crate::exec::files;
+use crate::base::{Error, Oid, Result};
+use crate::exec;
 use crate::git::Repo;
 use crate::local::{Binding, WorktreeProgress};
 use crate::store::Store;
@@ -21,56 +17,57 @@ pub fn offer(worktree: &Repo) -> Result<()> {
     WorktreeProgress::update(worktree, |progress| progress.is_handed_on = true)
 }
 
-/// Copies what earlier worktrees of the same branch offer. They keep their files, so a kill loses nothing.
+/// Takes in what the claim just before this one offers. Whatever goes wrong, the task can start and the work stays put.
 pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Result<()> {
     for (path, earlier) in Binding::all(worktree)? {
         if earlier.branch != binding.branch || earlier.epoch >= binding.epoch {
             continue;
         }
-        let earlier = Repo::open(&path)?;
-        if !WorktreeProgress::read(&earlier)?.is_handed_on {
+        let from = Repo::open(&path)?;
+        if !WorktreeProgress::read(&from)?.is_handed_on {
             continue;
         }
-        let work = Leftover::work(&earlier)?;
-        if fits(&work, &earlier, worktree)? {
-            copy(&work, &earlier, worktree)?;
+        // An owner in between has gone on without this work, so it may be long outdated.
+        let moved = if earlier.epoch.get() + 1 == binding.epoch.get() {
+            move_work(&from, worktree, binding)
         } else {
-            let path = path.display();
-            store.warn(format!("the branch has since changed files that are uncommitted in {path}; they stay there"));
-        }
-        WorktreeProgress::update(&earlier, |progress| progress.is_handed_on = false)?;
+            Err(Error::refused("the task has had another owner since"))
+        };
+        let path = path.display();
+        store.warn(match moved {
+            Ok(()) => format!("the work that was left uncommitted in {path} is now in the new worktree"),
+            Err(error) => format!("the work that was left uncommitted in {path} stays there: {}", error.message),
+        });
+        WorktreeProgress::update(&from, |progress| progress.is_handed_on = false)?;
     }
     Ok(())
 }
 
-/// Whether both worktrees have committed the same versions of these files, so that a copy undoes nobody's change.
-fn fits(work: &[Leftover], from: &Repo, to: &Repo) -> Result<bool> {
-    let (Some(old), Some(new)) = (from.ref_target("HEAD"), to.ref_target("HEAD")) else { return Ok(false) };
-    let version = |commit: Oid, path: &str| to.entry(commit, path, |_| Ok(())).map(|entry| entry.map(|entry| entry.id));
-    // Only a merge that is under way has staged anything there.
-    let staged = Leftover::work(to)?.into_iter().filter(|file| !b" ?".contains(&file.index));
-    let staged: HashSet<_> = staged.map(|file| file.raw_path).collect();
-    for file in work {
-        if staged.contains(&file.raw_path) || version(old, &file.path)? != version(new, &file.path)? {
-            return Ok(false);
-        }
+/// Git does the moving, since it merges with what the branch has got meanwhile, and knows links and folders.
+/// The work gets a ref first, and leaves `from` last, so that a kill loses nothing.
+fn move_work(from: &Repo, to: &Repo, binding: &Binding) -> Result<()> {
+    let head_of = |worktree: &Repo| worktree.ref_target("HEAD").ok_or_else(|| Error::refused("it has no commit"));
+    let (old_head, new_head) = (head_of(from)?, head_of(to)?);
+    if is_merging(to) {
+        return Err(Error::refused("the branch has a conflict to resolve first"));
     }
-    Ok(true)
+    stage(from, &Leftover::work(from)?)?;
+    let tree: Oid = from.git().arg("write-tree").text()?.parse().map_err(Error::io)?;
+    let work =
+        from.write_unsigned_commit(tree, &[old_head], &format!("Unfinished work on {}\n", binding.id), exec::now())?;
+    let merged = to.merge_trees(new_head, work)?;
+    if !merged.conflicts.is_empty() {
+        return Err(Error::refused("it conflicts with what the branch has now"));
+    }
+    archive::keep(from, &binding.id.key(), work)?;
+    switch_files(to, new_head, merged.tree)?;
+    to.git().args(["reset", "--quiet"]).run()?;
+    switch_files(from, tree, old_head)
 }
 
-/// Deletions come first, since a file may have made way for a folder. A folder that git lists is a repository, and stays.
-fn copy(work: &[Leftover], from: &Repo, to: &Repo) -> Result<()> {
-    let (from, to) = (from.require_workdir()?, to.require_workdir()?);
-    let is_file = |path: &Path| path.symlink_metadata().is_ok_and(|found| !found.is_dir());
-    for target in work.iter().map(|file| file.path_in(to)).filter(|target| is_file(target)) {
-        files::remove(&target)?;
-    }
-    for file in work.iter().filter(|file| is_file(&file.path_in(from))) {
-        let (source, target) = (file.path_in(from), file.path_in(to));
-        // A folder that has made way for a file is empty by now.
-        let _ = std::fs::remove_dir(&target);
-        include::copy_file(&source, &target)
-            .with_context(|| format!("could not copy {} to {}", source.display(), target.display()))?;
-    }
-    Ok(())
+/// Changes the files at which `old` and `new` differ, and no others. It refuses to overwrite an edit.
+fn switch_files(worktree: &Repo, old: Oid, new: Oid) -> Result<()> {
+    let read_tree = ["read-tree", "-m", "-u", "--no-recurse-submodules"];
+    worktree.git().args(["update-index", "-q", "--refresh"]).finish()?;
+    worktree.git().args(read_tree).args([old.to_string(), new.to_string()]).run()
 }

@@ -37,7 +37,7 @@ impl Preparation<'_> {
     /// 1. The files and submodules are checked out. Nobody knows of the worktree yet, so this may overwrite anything.
     /// 2. The target is merged in, so that `setup` installs what the merged code needs.
     /// 3. Ignored files are copied, the `post-checkout` hook runs, and then `setup`, which may rely on both.
-    /// 4. Work that the last owner could not commit is copied in. Any earlier, it would count as `setup`'s output.
+    /// 4. Work that the last owner could not commit is brought in. Any earlier, it would count as `setup`'s output.
     ///
     /// A merge that conflicts comes after `setup` instead, since conflict markers in a manifest would make `setup` fail.
     pub fn run(&self, watcher: Watcher<'_>) -> Result<Vec<String>> {
@@ -123,6 +123,8 @@ pub(super) fn set_up(
             if let Some(failure) = runner.run(&step, worktree, watcher)?.into_failure()? {
                 return Ok(Some(failure));
             }
+            // It may have fetched secrets, which the agent can now read.
+            hygiene::read_env_files(worktree);
             // The hook may need a tool that `setup` installs.
             hook_result = hook_result.or_else(|_| checkout::run_hook(worktree));
         }

@@ -57,7 +57,7 @@ pub fn begin_review(worktree: &Repo) -> Result<()> {
     files_beside(worktree)?.iter().try_for_each(|path| move_file(workdir, &aside, path))
 }
 
-/// Runs the project's `tests`. During a review, tracked files that they rewrite, such as a report or a lock file, are put
+/// Runs the project's `tests` for an agent. During a review, tracked files that they rewrite, such as a report or a lock file, are put
 /// back, or they would void the verdict. That needs no write to the git folder, which a sandbox may forbid.
 pub fn around_tests<T>(worktree: &Repo, tests: impl FnOnce() -> Result<T>) -> Result<T> {
     if !review_mark(worktree).exists() {

@@ -20,6 +20,8 @@ use crate::model::plan::{Key, Policy};
 const COMPLETE: &str = "delivery-scratch";
 /// Beside it, if `setup` has passed on the commit that the worktree has now.
 const SET_UP: &str = "delivery-set-up";
+/// Beside it, if a commit has failed here for good. What was built from it must not help its next version to pass.
+const REJECTED: &str = "delivery-rejected";
 
 /// What becomes of the ignored files that earlier checks left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +147,8 @@ impl<'a> Check<'a> {
         }
         if self.cache == Leftovers::Clean {
             registry::remove(&scratch)?;
+        } else if self.cache == Leftovers::Renewed && !matches!(verdict, Ok(Verdict::Passed)) {
+            files::write(&scratch.git_dir().join(REJECTED), "")?;
         }
         verdict
     }
@@ -191,6 +195,7 @@ impl<'a> Check<'a> {
             location::refuse_other_clones(repo, existing)?;
             if self.cache == Leftovers::Warm
                 && existing.git_dir().join(COMPLETE).exists()
+                && !existing.git_dir().join(REJECTED).exists()
                 && !self.removes_files_of(existing)?
                 && self.fill(existing).is_ok()
             {
@@ -207,7 +212,7 @@ impl<'a> Check<'a> {
     }
 
     /// Many builds never clear away what they made from a file that has gone, so tests that need it would go on passing.
-    /// Files that only a rejected merge had do not count, or each step in the search for a bad task would build anew.
+    /// Files that only another train had do not count, or each step in the search for a bad task would build anew.
     fn removes_files_of(&self, scratch: &Repo) -> Result<bool> {
         let repo = self.runner.repo;
         let shared = scratch.ref_target("HEAD").and_then(|last| repo.merge_base(last, self.commit));

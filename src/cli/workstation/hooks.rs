@@ -81,7 +81,7 @@ impl Run for Uninstall {
                 out.line(format_args!("Your own {} hook still calls it; remove that line by hand.", hook.name));
             }
             for path in &hooks.kept {
-                out.line(format_args!("Not put back, since another hook has its place: {}", path.display()));
+                out.line(format_args!("Kept, and no longer run: {}", path.display()));
             }
         })
     }

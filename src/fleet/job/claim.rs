@@ -121,6 +121,7 @@ impl Job<'_> {
                 Err(error) => return Err(error),
             }
         };
+        self.tell_warnings_of(self.store);
         self.memory.conflicted.extend(started.conflicts);
         let worktree = Repo::open(&started.worktree)?;
         self.place = Binding::read(&worktree)?.map(|binding| (worktree, binding));
@@ -268,7 +269,7 @@ impl Job<'_> {
         let holder = Holder::from(self.place().1);
         let inside = self.inside()?;
         let written = self.with_retries(|| ops::release::release_or_block(&inside, &holder, request, parked));
-        inside.take_warnings().into_iter().for_each(|message| self.tell(Event::Warning { message }));
+        self.tell_warnings_of(&inside);
         written.map(|_| true)
     }
 }

@@ -100,7 +100,7 @@ pub(super) fn run(fleet: &Fleet, id: Id, worker: Worker, has_slot: bool, handle:
             asked: None,
         };
         let outcome = job.advance_despite_deletion().or_else(|error| job.give_up(error));
-        store.take_warnings().into_iter().for_each(|message| job.tell(Event::Warning { message }));
+        job.tell_warnings_of(&store);
         fleet.station.forget(&id);
         job.tell(Event::Idle);
         outcome
@@ -116,6 +116,10 @@ impl Job<'_> {
             worker: Some(self.worker.clone()),
             event,
         }));
+    }
+
+    fn tell_warnings_of(&self, store: &Store) {
+        store.take_warnings().into_iter().for_each(|message| self.tell(Event::Warning { message }));
     }
 
     /// Whether the task's agent may run no longer.

@@ -25,13 +25,17 @@ pub fn programs_in_use(store: &Store) -> Result<Vec<Program>> {
 
 /// Writes the section, and adds the settings that `programs` lack.
 pub fn introduce(store: &Store, files: &mut PlanFiles<'_>, programs: &[Program]) -> Result<()> {
-    section::write(files)?;
+    if let Some(path) = place_of(store, files, section::PATH, DocumentChange::Add)? {
+        section::write(files, &path)?;
+    }
     change_settings(store, files, programs, DocumentChange::Add)
 }
 
 /// Takes out all that [`introduce`] puts in, bar a setting that has been given another value since.
 pub fn withdraw(store: &Store, files: &mut PlanFiles<'_>) -> Result<()> {
-    section::remove(files)?;
+    if let Some(path) = place_of(store, files, section::PATH, DocumentChange::Remove)? {
+        section::remove(files, &path)?;
+    }
     change_settings(store, files, Program::ALL, DocumentChange::Remove)
 }
 
@@ -52,15 +56,25 @@ fn change_settings(
         store.warn(format!("Gemini CLI reaches the worktrees only if it is started as `gemini {flag}`"));
     }
     for file in programs.iter().flat_map(|&program| settings::of(program, &worktrees)) {
-        let old = files.read(file.path)?.map(|bytes| bytes.into_owned());
+        let Some(path) = place_of(store, files, file.path, change)? else { continue };
+        let old = files.read(&path)?.map(|bytes| bytes.into_owned());
         let new = documents::edit(file.path, old.as_deref(), &file.settings, change);
         match new {
-            Ok(Some(bytes)) => files.write(file.path, bytes),
-            Ok(None) => files.remove(file.path),
+            Ok(Some(bytes)) => files.write(&path, bytes),
+            Ok(None) => files.remove(&path),
             Err(reason) => store.warn(format!("{} was left as it is, so edit it by hand: {reason}", file.path)),
         }
     }
     Ok(())
+}
+
+/// `None` for a file that must be left alone.
+fn place_of(store: &Store, files: &PlanFiles<'_>, path: &str, change: DocumentChange) -> Result<Option<String>> {
+    let place = files.place_of(path)?;
+    if let (Err(reason), DocumentChange::Add) = (&place, change) {
+        store.warn(format!("{path} was left as it is, since {reason}; change yours with `git delivery init --agents`"));
+    }
+    Ok(place.ok())
 }
 
 /// The way from the folder `from` to the folder `to`, with forward slashes.

@@ -5,20 +5,20 @@ use std::ops::Range;
 use crate::base::{Error, Result, text};
 use crate::ops::edit::PlanFiles;
 
-const PATH: &str = "AGENTS.md";
+pub(super) const PATH: &str = "AGENTS.md";
 const BEGIN: &str = "<!-- git-delivery:begin -->";
 const END: &str = "<!-- git-delivery:end -->";
 
 /// Adds the section, or brings it up to date. Nothing outside its marks changes.
-pub(super) fn write(files: &mut PlanFiles<'_>) -> Result<()> {
-    let updated = with_section(&files.read(PATH)?.unwrap_or_default())?;
-    files.write(PATH, updated);
+pub(super) fn write(files: &mut PlanFiles<'_>, path: &str) -> Result<()> {
+    let updated = with_section(&files.read(path)?.unwrap_or_default())?;
+    files.write(path, updated);
     Ok(())
 }
 
 /// Removes the section with the blank line before it, and the file if it held nothing else.
-pub(super) fn remove(files: &mut PlanFiles<'_>) -> Result<()> {
-    let Some(file) = files.read(PATH)?.map(|file| file.into_owned()) else { return Ok(()) };
+pub(super) fn remove(files: &mut PlanFiles<'_>, path: &str) -> Result<()> {
+    let Some(file) = files.read(path)?.map(|file| file.into_owned()) else { return Ok(()) };
     let old = text::decode(&file).map_err(wrong)?;
     let Some(section) = find(old)? else { return Ok(()) };
     let newline = text::newline(old);
@@ -27,9 +27,9 @@ pub(super) fn remove(files: &mut PlanFiles<'_>) -> Result<()> {
     let after = &old[section.end..];
     let rest = [before, after.strip_prefix(newline).unwrap_or(after)].concat();
     if rest.is_empty() {
-        files.remove(PATH);
+        files.remove(path);
     } else {
-        files.write(PATH, [&file[..file.len() - old.len()], rest.as_bytes()].concat());
+        files.write(path, [&file[..file.len() - old.len()], rest.as_bytes()].concat());
     }
     Ok(())
 }

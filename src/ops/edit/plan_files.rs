@@ -84,6 +84,11 @@ impl<'a> PlanFiles<'a> {
         self.changed.get(path).map_or_else(|| self.original(path), |bytes| Ok(bytes.as_deref().map(Cow::from)))
     }
 
+    /// See [`Tree::place_of`].
+    pub fn place_of(&self, path: &str) -> Result<Result<String, &'static str>> {
+        self.plan.place_of(path)
+    }
+
     pub fn write(&mut self, path: &str, bytes: impl Into<Vec<u8>>) {
         self.changed.insert(path.to_owned(), Some(bytes.into()));
     }

@@ -31,6 +31,20 @@ impl Tree<'_> {
         }
     }
 
+    /// The path under which to change the user's own file `path`, or why it must be left alone. On disk, the system
+    /// follows links, and a file is there to be read whether or not git ignores it.
+    pub(super) fn place_of(self, path: &str) -> Result<Result<String, &'static str>> {
+        let Self::Commit(origin, Some(commit)) = self else { return Ok(Ok(path.to_owned())) };
+        let Some(path) = origin.follow_links(commit, path)? else {
+            return Ok(Err("it is a link that leads out of the repository"));
+        };
+        let is_ignored = || origin.repo.git().args(["check-ignore", "--quiet", "--", &path]).run().is_ok();
+        if self.read_whole(&path)?.is_none() && is_ignored() {
+            return Ok(Err("git ignores it, so a pull would overwrite everybody's own copy"));
+        }
+        Ok(Ok(path))
+    }
+
     /// The names in `folder`, each with whether it is an ordinary file.
     pub fn list(self, folder: &str) -> Result<Vec<(String, bool)>> {
         match self {

@@ -35,10 +35,15 @@ pub(super) fn is_pre_commits(path: &Path) -> bool {
 pub(super) fn set_aside(dir: &Path, hook: Hook) -> Result<()> {
     let (path, kept) = (dir.join(hook.as_str()), earlier(dir, hook));
     if is_there(&kept) && fs::read(&kept).ok() != fs::read(&path).ok() {
-        let mut numbered = (1..).map(|number: u32| kept.with_extension(number.to_string()));
-        rename(&kept, &numbered.find(|path| !is_there(path)).expect("some number is free"))?;
+        rename(&kept, &spare_place(dir, hook))?;
     }
     rename(&path, &kept)
+}
+
+/// A numbered name beside the earlier hook's, for a script that is kept and not run.
+pub(super) fn spare_place(dir: &Path, hook: Hook) -> PathBuf {
+    let mut numbered = (1..).map(|number: u32| earlier(dir, hook).with_extension(number.to_string()));
+    numbered.find(|path| !is_there(path)).expect("some number is free")
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {

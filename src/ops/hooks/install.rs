@@ -22,7 +22,7 @@ pub struct Hooks {
     /// Why that folder is not ours to change. The user then adds [`Hook::line_to_add`].
     pub left_alone: Option<String>,
     pub hooks: Vec<HookState>,
-    /// Earlier hooks that could not be put back, because others have taken their place.
+    /// Earlier hooks that could not be put back, because others have taken their place, and shims that were edited.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<PathBuf>,
 }
@@ -64,6 +64,23 @@ fn shim(hook: Hook) -> Result<String> {
     Ok(template.replace("@PROGRAM@", &text::shell_quote(&program)))
 }
 
+/// The shim at `path` as it should be. Lines that the user has added to it stay.
+fn updated_shim(hook: Hook, path: &Path) -> Result<String> {
+    let fresh = shim(hook)?;
+    let old = String::from_utf8_lossy(&files::read(path)?.unwrap_or_default()).into_owned();
+    let program_line = |script: &str| script.lines().find(|line| line.starts_with("program=")).map(str::to_owned);
+    let updated = program_line(&old).zip(program_line(&fresh)).map(|(then, now)| old.replacen(&then, &now, 1));
+    let is_whole = |script: &String| fresh.lines().all(|line| script.split('\n').any(|own| own == line));
+    Ok(updated.filter(is_whole).unwrap_or(fresh))
+}
+
+/// Keeps a copy of the shim at `path`, which is about to become `next` or to go, if the user would lose a line of theirs.
+fn keep_edits(dir: &Path, hook: Hook, path: &Path, next: &str) -> Result<()> {
+    let old = files::read(path)?.unwrap_or_default();
+    let is_lost = |line: &[u8]| !line.starts_with(b"program=") && !next.lines().any(|kept| kept.as_bytes() == line);
+    if old.lines().any(is_lost) { files::write(&chain::spare_place(dir, hook), old) } else { Ok(()) }
+}
+
 /// Our shim for `hook`: in its place, or where a later `pre-commit install` moved it and still runs it.
 fn find_shim(dir: &Path, hook: Hook) -> Option<PathBuf> {
     let path = dir.join(hook.as_str());
@@ -100,7 +117,7 @@ pub fn status(repo: &Repo) -> Result<Hooks> {
             let state = if scripts.any(|script| script.lines().any(calls)) { State::Called } else { State::Missing };
             return Ok(HookState { name, state, chained: None });
         };
-        let is_current = files::read(&path)? == Some(shim(name)?.into_bytes()) && is_executable(&path);
+        let is_current = files::read(&path)? == Some(updated_shim(name, &path)?.into_bytes()) && is_executable(&path);
         let chained = Some(chain::earlier(&folder, name)).filter(|earlier| is_executable(earlier));
         Ok(HookState { name, state: if is_current { State::Installed } else { State::Outdated }, chained })
     };
@@ -124,7 +141,9 @@ pub fn install(repo: &Repo) -> Result<Hooks> {
         let path = existing.clone().unwrap_or_else(|| dir.join(name.as_str()));
         // Ready first, so that a full disk cannot leave the clone with no hook at all.
         let ready = dir.join(format!(".{name}.new"));
-        files::write(&ready, shim(*name)?)?;
+        let script = existing.as_ref().map_or_else(|| shim(*name), |path| updated_shim(*name, path))?;
+        existing.iter().try_for_each(|path| keep_edits(dir, *name, path, &script))?;
+        files::write(&ready, script)?;
         #[cfg(unix)]
         fs::set_permissions(&ready, std::os::unix::fs::PermissionsExt::from_mode(0o755))
             .with_context(|| format!("could not make {} executable", path.display()))?;
@@ -148,6 +167,7 @@ pub fn uninstall(repo: &Repo, caller: &Caller) -> Result<Hooks> {
         else {
             continue;
         };
+        keep_edits(&dir, hook, &path, &shim(hook)?)?;
         if path != own_place && chain::is_pre_commits(&earlier) {
             // pre-commit has written its script afresh, and refuses to run itself.
             files::remove(&earlier)?;

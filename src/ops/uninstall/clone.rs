@@ -42,8 +42,11 @@ pub(super) fn remove_worktrees(store: &Store, done: &mut Uninstalled) -> Result<
     let policy = store.last_policy().unwrap_or_default();
     let tasks: BTreeMap<_, _> = Binding::all(repo)?.into_iter().map(|(_, bound)| (bound.id, bound.branch)).collect();
     let mut refusals = BTreeMap::new();
+    let list = || store.work_origin(repo.clone())?.list();
+    let listing = if tasks.is_empty() { None } else { list().ok() };
     for (id, branch) in &tasks {
-        let has_landed = |commit| is_on_another_branch(repo, commit, branch);
+        let is_pushed = listing.as_ref().is_some_and(|listing| listing.heads.get(branch).is_some());
+        let has_landed = |commit| is_on_another_branch(repo, commit, branch, is_pushed);
         let retirement =
             Retirement { store, repo, id, branch, policy: &policy, may_archive: false, has_landed: &has_landed };
         match retirement.run() {
@@ -73,10 +76,11 @@ pub(super) fn remove_worktrees(store: &Store, done: &mut Uninstalled) -> Result<
     Ok(())
 }
 
-fn is_on_another_branch(repo: &Repo, commit: Oid, own: &str) -> Result<bool> {
+/// The remote's copy of the task's `own` branch counts only while it `is_pushed`: a stale one goes at the next fetch.
+fn is_on_another_branch(repo: &Repo, commit: Oid, own: &str, is_pushed: bool) -> Result<bool> {
     let list = ["for-each-ref", "--format=%(refname)", "--contains", &commit.to_string(), "refs/heads", "refs/remotes"];
-    let own = format!("refs/heads/{own}");
-    Ok(repo.git().args(list).text()?.lines().any(|name| name != own))
+    let (local, ending) = (format!("refs/heads/{own}"), format!("/{own}"));
+    Ok(repo.git().args(list).text()?.lines().any(|name| name != local && (is_pushed || !name.ends_with(&ending))))
 }
 
 /// Removes the refs that only keep fetched objects, and names those that hold somebody's work.

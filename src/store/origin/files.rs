@@ -28,6 +28,34 @@ impl Origin {
         entry.map(|entry| self.fill(repo, &[entry.id]).and_then(|()| repo.blob(entry.id))).transpose()
     }
 
+    /// Where `path` leads in a commit of the clone, through any links. `None` if that is outside the repository.
+    pub fn follow_links(&self, commit: Oid, path: &str) -> Result<Option<String>> {
+        /// Linux gives up after as many.
+        const MAX_LINKS: usize = 40;
+        let parts_backwards = |path: &str| path.rsplit('/').map(str::to_owned).collect::<Vec<_>>();
+        let (mut walked, mut ahead, mut links) = (Vec::new(), parts_backwards(path), 0);
+        while let Some(part) = ahead.pop() {
+            match part.as_str() {
+                "" | "." => continue,
+                ".." if walked.pop().is_some() => continue,
+                ".." | ".git" => return Ok(None),
+                _ => walked.push(part),
+            }
+            let here = walked.join("/");
+            if self.lookup(&self.repo, commit, &here)?.is_some_and(|entry| entry.is_link) {
+                let target =
+                    String::from_utf8_lossy(&self.file(&self.repo, commit, &here)?.unwrap_or_default()).into_owned();
+                links += 1;
+                if target.starts_with('/') || links > MAX_LINKS {
+                    return Ok(None);
+                }
+                walked.pop();
+                ahead.extend(parts_backwards(&target));
+            }
+        }
+        Ok(Some(walked.join("/")))
+    }
+
     /// The entries of the folder at `path` in a commit of the clone; none if it is not there.
     pub fn folder(&self, commit: Oid, path: &str) -> Result<Vec<TreeEntry>> {
         self.entries(&self.repo, commit, path)

@@ -131,17 +131,7 @@ impl WorkCommit<'_> {
         if work.is_empty() && !is_merging(worktree) {
             return Ok(Attempt::Made(left_out));
         }
-        if let Some(Leftover { path, .. }) = work.iter().find(|file| file.path.ends_with('/')) {
-            return Err(Error::refused(format!(
-                "{} is a git repository of its own, so its files would not be merged; remove {path}.git",
-                path.trim_end_matches('/')
-            )));
-        }
-        let deleted = work.iter().filter(|file| file.file == b'D' && !conflicts::is_unmerged(file));
-        let written = work.iter().filter(|file| !b" D".contains(&file.file) || conflicts::is_unmerged(file));
-        run_on(worktree, &["update-index", "--force-remove", "-z", "--stdin"], deleted.map(|file| &file.raw_path))?;
-        let add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        run_on(worktree, &add, written.map(|file| &file.raw_path)).map_err(|error| Error::refused(error.message))?;
+        stage(worktree, &work)?;
 
         let parent = self.head()?;
         let Err(error) = self.commit_index(message) else {
@@ -243,6 +233,21 @@ pub fn is_merging(worktree: &Repo) -> bool {
 
 pub(super) fn is_rebasing(worktree: &Repo) -> bool {
     ["rebase-merge", "rebase-apply"].iter().any(|state| worktree.git_dir().join(state).exists())
+}
+
+/// Makes the index agree with the files of `work`.
+pub(super) fn stage(worktree: &Repo, work: &[Leftover]) -> Result<()> {
+    if let Some(Leftover { path, .. }) = work.iter().find(|file| file.path.ends_with('/')) {
+        return Err(Error::refused(format!(
+            "{} is a git repository of its own, so its files would not be merged; remove {path}.git",
+            path.trim_end_matches('/')
+        )));
+    }
+    let deleted = work.iter().filter(|file| file.file == b'D' && !conflicts::is_unmerged(file));
+    let written = work.iter().filter(|file| !b" D".contains(&file.file) || conflicts::is_unmerged(file));
+    run_on(worktree, &["update-index", "--force-remove", "-z", "--stdin"], deleted.map(|file| &file.raw_path))?;
+    let add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+    run_on(worktree, &add, written.map(|file| &file.raw_path)).map_err(|error| Error::refused(error.message))
 }
 
 /// Makes the index agree with `HEAD` at `paths`, and leaves the files as they are.

@@ -90,9 +90,13 @@ impl<'a> Selection<'a> {
     }
 
     /// Why `path` belongs in no commit, whoever makes it.
-    pub fn local_file(&self, path: &str, is_new: bool, content: impl FnOnce() -> Vec<u8>) -> Option<Omission> {
+    pub fn local_file(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Option<Omission> {
         if self.local_files.is_agent_state(path) {
             return Some(Omission::AgentState);
+        }
+        let on_target = || self.commit.worktree.file(self.commit.target, path).ok()?;
+        if hygiene::is_edit_of_shared_env_file(path, on_target, &content) {
+            return None;
         }
         let is_in_doubt = is_new && !self.is_named(path);
         self.local_files.holds_credentials(path, is_in_doubt, content).then_some(Omission::Credentials)

@@ -464,3 +464,32 @@ fn what_a_build_made_from_a_file_that_a_merge_removes_does_not_pass_its_check() 
     app.run(&["merge", "A"]).code(2);
     assert_eq!(merges(&app, "main", "A"), 0);
 }
+
+#[test]
+fn held_tasks_with_one_title_that_are_renamed_together_get_no_second_owner() {
+    let world = World::new();
+    let titled = |ids: [&str; 3]| json!({"tasks": ids.map(|id| json!({"id": id, "title": "Fix the tests"}))});
+    let app = world.project(Transport::Embedded, &titled(["A", "B", "C"]));
+    for id in ["B", "C"] {
+        app.json(&["claim", id, "--worker", "alice"]);
+    }
+    app.write_json(".delivery/graph.json", &titled(["A2", "B2", "C2"])).publish("Rename them");
+    assert_eq!(ready(&app, &[]), ["A2"]);
+}
+
+#[test]
+fn what_was_built_from_a_rejected_head_does_not_help_its_next_version() {
+    let world = World::new();
+    let verify = "mkdir -p out; cp *.src out/; [ ! -e broken ] && { [ ! -e user.src ] || [ -e out/helper.src ]; }";
+    let app = project(&world, Transport::Embedded, &["A", "B"], &json!({"verify": verify, "mergeMethod": "squash"}));
+    app.write(".gitignore", "out/\n").write("main.src", "").publish("Add the sources");
+    let worktree = start(&app, &["A", "--worker", "alice"]);
+    worktree.write("helper.src", "").write("user.src", "").write("broken", "").commit("Use a helper");
+    for removed in [&["broken", "helper.src"][..], &["user.src"]] {
+        worktree.json(&["submit"]);
+        approve(&app, "A");
+        app.run(&["merge", "A"]).code(2).says("`verify` failed");
+        worktree.git(&[&["rm", "-q"], removed].concat());
+        worktree.commit("Mend it");
+    }
+}

@@ -110,3 +110,29 @@ fn a_password_of_plain_letters_in_an_env_file_is_masked_like_an_exported_one() {
     assert!(!is_in_the_store(&world, "correcthorse") && !is_in_the_store(&world, "swordfish"));
     assert!(is_in_the_store(&world, "DB_PASSWORD=[secret]"));
 }
+
+#[test]
+fn an_env_file_counts_in_a_tasks_worktree_unless_it_is_a_copy_of_a_new_template() {
+    let world = World::new();
+    let setup = json!({"setup": "echo API_KEY=$(cat $HOME/vault) > .env"});
+    let app = project(&world, Transport::Path, &["A", "B", "C"], &setup);
+    world.folder("home").write("vault", TOKEN);
+    let script = "case $GIT_DELIVERY_TASK in A) cat .env > notes.md;; B) echo Stuck: $(cat .env);;
+        C) echo API_KEY=your-key-goes-here | tee .env > .env.example;; esac";
+    fleet(&app, script).code(2).says("1 task merged");
+    assert!(!is_in_the_store(&world, TOKEN) && is_in_the_store(&world, "your-key-goes-here"));
+}
+
+#[test]
+fn an_env_file_that_the_project_tracks_may_be_edited_but_not_given_a_secret() {
+    for (line, is_merged) in [("VITE_B=1", true), ("API_KEY=sesame", false)] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        app.write(".env.development", "VITE_A=1\nDB_PASSWORD=postgres\n").publish("Share the defaults");
+        app.json(&["hooks", "install"]);
+        fleet(&app, &format!("echo {line} >> .env.development; touch A.txt")).code(0);
+        assert_eq!(is_in_the_store(&world, line), is_merged, "{line}");
+        app.write(".env.development", format!("VITE_A=1\n{line}\n"));
+        assert_eq!(app.try_git(&["commit", "-qam", "Edit it"]).status == Some(0), is_merged, "{line}");
+    }
+}

@@ -111,3 +111,17 @@ fn the_shim_finds_the_binary_by_its_path_then_on_path_and_else_fails_loudly() {
     try_commit(&without, &["-m", "Work"]).code(1).says("cannot find git-delivery");
     assert_eq!(states(&repo), ["outdated"; 3]);
 }
+
+#[test]
+fn a_line_that_the_user_adds_to_a_shim_outlasts_an_install_and_is_kept_by_an_uninstall() {
+    let world = World::new();
+    let repo = hooked(&world);
+    let shim = repo.read(".git/hooks/pre-commit").replacen("program=", "echo my-lint\nprogram=/moved", 1);
+    repo.write(".git/hooks/pre-commit", shim).json(&["hooks", "install"]);
+    assert_eq!(states(&repo), ["installed"; 3]);
+    assert!(!repo.read(".git/hooks/pre-commit").contains("/moved"));
+    try_commit(&repo.write("a.txt", "a").clone(), &["-m", "Add it"]).code(0).says("my-lint");
+    let kept = repo.json(&["hooks", "uninstall"])["kept"].take();
+    assert_eq!(kept.as_array().unwrap().len(), 1);
+    assert!(repo.read(kept[0].as_str().unwrap()).contains("my-lint"));
+}

@@ -222,7 +222,8 @@ fn unfinished_work_that_a_hook_refuses_reaches_the_next_builder_and_no_remote() 
         let agent = agent(&world, &builder, APPROVE);
         fleet(&app, &[], &agent).code(2);
         app.json(&["answer", "A", "8080"]);
-        fleet(&app, &[], &agent).code(0).never_says("an earlier owner");
+        fleet(&app, &[], &agent).code(0).says("is now in the new worktree").never_says("not retired");
+        assert!(!world.path().join("app.worktrees/a").exists());
         assert_eq!(world.folder("home").read("saw"), "half\nhunter2\n", "{first_steps}");
         let files = world.store().git(&["ls-tree", "--name-only", "integration/r"]);
         assert_eq!(files, ".delivery\nb\nledger\nsrc", "{first_steps}");
@@ -244,4 +245,39 @@ fn a_machine_that_cannot_commit_stops_the_fleet_and_no_work_is_done_twice() {
     home.write("mended", "");
     fleet(&app, &[], &agent).code(0);
     assert!(["A", "B", "C"].iter().all(|id| home.exists(&format!("{id}.resumed"))));
+}
+
+#[test]
+fn refused_work_is_merged_with_what_has_landed_meanwhile_whatever_its_shape() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    app.write("lines", "1\n2\n3\n4\n5\n").write("tool/sub/x", "x").write("lib/y", "y").publish("Add files");
+    app.script(".git/hooks/pre-commit", SCANNER);
+    let builder = "case $T$N in
+        A1) rm -r tool; echo hunter2 > tool; mv lib src; ln -s src lib; echo last >> lines; echo 'Stuck: why?';;
+        A2) cat tool lib/y lines > $HOME/saw; echo clean > tool;;
+        B1) printf 'first\n1\n2\n3\n4\n5\n' > lines;; esac";
+    let agent = agent(&world, builder, APPROVE);
+    fleet(&app, &[], &agent).code(2);
+    app.json(&["retry", "A"]);
+    fleet(&app, &[], &agent).code(0);
+    assert_eq!(world.folder("home").read("saw"), "hunter2\nyfirst\n1\n2\n3\n4\n5\nlast\n");
+}
+
+#[test]
+fn refused_work_does_not_come_back_after_another_owner_has_gone_on_without_it() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.script(".git/hooks/pre-commit", SCANNER);
+    let builder = "[ $N = 1 ] && echo hunter2 > half && rm README.md && echo 'Stuck: why?' || touch A.txt";
+    let agent = agent(&world, builder, APPROVE);
+    fleet(&app, &[], &agent).code(2);
+    let other = world.peer(&app, "other");
+    other.json(&["retry", "A"]);
+    crate::task::start(&other, &["A", "--worker", "bob", "--run", "r"]).json(&["release", "--note", "No time"]);
+    fleet(&app, &[], &agent).code(0).says("another owner");
+    assert_eq!(
+        (merged_files(&world), world.folder("app.worktrees/a").exists("half")),
+        (vec!["A.txt".to_owned()], true)
+    );
 }
