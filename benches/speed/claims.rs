@@ -32,6 +32,7 @@ pub fn run(bench: &mut Bench) {
         for args in [&["ready", "--json"][..], &["status", "--json"], &["claim", &fixture.free_task()]] {
             bench.memory(&app, args, 100);
         }
+        bench.memory(&fixture.app, &["add", "One more task"], 100);
     }
 }
 

@@ -100,6 +100,16 @@ impl Refusal {
         }
     }
 
+    /// Whether the host turned a push down before it tried to move any ref.
+    pub fn is_by_rule(reason: &str) -> bool {
+        ["declined", "denied", "unpacker error"].iter().any(|words| reason.contains(words))
+    }
+
+    /// Whether the host allowed a push, and then could not move its refs.
+    pub fn is_by_ref_update(reason: &str) -> bool {
+        ["transaction failed", "cannot lock ref", "cannot process"].iter().any(|words| reason.contains(words))
+    }
+
     /// Whether a push that ended with no report on any ref was turned away unread. `stderr` is git's.
     pub(super) fn came_first(stderr: &str) -> bool {
         // A server's hooks also run after the refs have moved, so what they print proves nothing.

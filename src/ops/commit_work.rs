@@ -21,7 +21,7 @@ pub fn run(store: &Store, caller: &Caller, message: Option<&str>) -> Result<Vec<
     if leftovers::uncommitted_work(&worktree)?.is_empty() && worktree.ref_target("MERGE_HEAD").is_none() {
         return Ok(Vec::new());
     }
-    let target = work.fetch(&[&work.default])?;
+    let published = commit::published(&work, &worktree, &binding.branch)?;
     let literal_writes = graph.writes(task).iter().filter(|write| write.is_literal());
     let message = message.map_or(graph.title(task), str::trim);
     let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
@@ -33,8 +33,8 @@ pub fn run(store: &Store, caller: &Caller, message: Option<&str>) -> Result<Vec<
         body: body.trim(),
         policy: &snapshot.policy,
         named_files: literal_writes.map(|write| write.glob.as_str()).collect(),
-        target,
-        published: commit::published(&work, &worktree, &binding.branch)?,
+        target: published.target,
+        published: published.tips,
         conflicted: &sync::conflicts_in(&worktree)?,
     };
     Ok(commit.run()?.left_out)

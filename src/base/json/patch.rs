@@ -17,7 +17,9 @@ pub fn patch(text: &str, new: &Value) -> Vec<u8> {
     let start = offset(text, root);
     let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
     let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-    let mut patcher = Patcher { text, newline: newline(text), unit, colon, out: Vec::with_capacity(text.len()) };
+    // With room for what an edit adds, since growing would copy it all.
+    let out = Vec::with_capacity(text.len() + text.len() / 8);
+    let mut patcher = Patcher { text, newline: newline(text), unit, colon, out };
     patcher.put(&text[..start]);
     patcher.value(root, new, Layout::of(root), "");
     patcher.put(&text[start + root.len()..]);

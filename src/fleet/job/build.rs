@@ -185,7 +185,7 @@ impl Job<'_> {
 
     fn fail_to_submit(&mut self, head: Oid, reason: String, finished: Option<&Finished>) -> Result<Option<JobOutcome>> {
         let (snapshot, _) = self.read()?;
-        commit::note_refused_push(self.place().0, head, &self.published(&snapshot)?)?;
+        commit::note_refused_push(self.place().0, head, &self.published(&snapshot)?.tips)?;
         self.fail(reason, finished)
     }
 }

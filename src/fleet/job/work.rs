@@ -7,7 +7,7 @@ use crate::local::WorktreeProgress;
 use crate::model::Snapshot;
 use crate::model::plan::TaskIx;
 use crate::store::work::Work;
-use crate::workspace::commit::{self, CommittedWork, LeftOut, WorkCommit, is_merging};
+use crate::workspace::commit::{self, CommittedWork, LeftOut, Published, WorkCommit, is_merging};
 use crate::workspace::restore::Altered;
 use crate::workspace::{hand_on, restore};
 
@@ -17,8 +17,7 @@ impl Job<'_> {
         self.with_retries(|| Work::in_clone(self.store, snapshot, self.place().0.clone())?.fetch(&[]))
     }
 
-    /// The tips whose commits the remote has already. The first is that of the run's base.
-    pub(super) fn published(&self, snapshot: &Snapshot) -> Result<Vec<Oid>> {
+    pub(super) fn published(&self, snapshot: &Snapshot) -> Result<Published> {
         let (worktree, binding) = self.place();
         self.with_retries(|| {
             commit::published(&Work::in_clone(self.store, snapshot, worktree.clone())?, worktree, &binding.branch)
@@ -37,7 +36,7 @@ impl Job<'_> {
         let graph = &snapshot.plan()?.graph;
         let mut published = self.published(snapshot)?;
         // An agent that has committed may have brought in a newer target, whose commits are not its to rewrite.
-        if !worktree.ref_target("HEAD").is_some_and(|head| published.contains(&head)) {
+        if !worktree.ref_target("HEAD").is_some_and(|head| published.tips.contains(&head)) {
             published = self.published(&self.read()?.0)?;
         }
         let subject = if is_merging(worktree) {
@@ -54,8 +53,8 @@ impl Job<'_> {
             body,
             policy: &snapshot.policy,
             named_files: literal_writes.map(|write| write.glob.as_str()).collect(),
-            target: published[0],
-            published,
+            target: published.target,
+            published: published.tips,
             conflicted: &self.memory.conflicted,
         };
         let committed = commit.run()?;

@@ -5,7 +5,7 @@ use crate::base::{Error, Oid, Result, text};
 use crate::exec;
 use crate::forge::{Forge, Location};
 use crate::git::url::Address;
-use crate::git::{Payload, RefUpdate, Remote, Sent};
+use crate::git::{Payload, RefUpdate, Refusal, Remote, Sent};
 use crate::land::forge::issues::has_imported_tasks;
 use crate::model::record::{JOURNAL_BRANCH, Kind};
 use crate::model::{Snapshot, archive};
@@ -78,7 +78,6 @@ pub(super) fn probe(origin: &Origin, snapshot: &Snapshot, tip: Oid) -> Result<Ve
     };
     let may_write = Check::Write.ok(format!("branches can be made under {folders}"));
     let is_atomic = Check::Atomic.ok("the remote takes several branches in one push");
-    let says = |reason: &str, phrases: &[&str]| phrases.iter().any(|phrase| reason.contains(phrase));
     Ok(match (&sent, clean_up(origin, remote, &updates)?) {
         (_, true) => vec![
             may_write,
@@ -92,10 +91,10 @@ pub(super) fn probe(origin: &Origin, snapshot: &Snapshot, tip: Oid) -> Result<Ve
             unknown("the remote accepts this login, but its hooks cannot be tried without leaving a branch".to_owned()),
             not_atomic("the remote has no atomic push"),
         ],
-        (Sent::Rejected(reason), _) if says(reason, &["declined", "denied", "unpacker error"]) => {
+        (Sent::Rejected(reason), _) if Refusal::is_by_rule(reason) => {
             vec![refused(reason), is_atomic]
         }
-        (Sent::Rejected(reason), _) if says(reason, &["transaction failed", "cannot lock ref", "cannot process"]) => {
+        (Sent::Rejected(reason), _) if Refusal::is_by_ref_update(reason) => {
             vec![may_write, is_atomic]
         }
         (Sent::Rejected(reason), _) => {

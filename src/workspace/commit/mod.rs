@@ -218,13 +218,19 @@ enum Attempt {
     Corrected(Error),
 }
 
-/// The tips whose commits are not a task's to rewrite: the targets, and what the remote has of the task's `branch`.
-pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Vec<Oid>> {
+/// The commits that are not a task's to rewrite.
+pub struct Published {
+    pub target: Oid,
+    /// The targets, and what the remote has of the task's branch.
+    pub tips: Vec<Oid>,
+}
+
+pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Published> {
     let target = work.fetch(&[&work.default])?;
     // With no remote, the store's branch is the very one that the agent commits to.
     let pushed = work.heads.get(branch).filter(|_| work.origin().remote.is_some());
     let others = [work.heads.get(&work.default), pushed, WorktreeProgress::read(worktree)?.incorporated];
-    Ok([target].into_iter().chain(others.into_iter().flatten()).collect())
+    Ok(Published { target, tips: [target].into_iter().chain(others.into_iter().flatten()).collect() })
 }
 
 pub fn is_merging(worktree: &Repo) -> bool {
