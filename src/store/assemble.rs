@@ -131,6 +131,7 @@ impl Store {
         });
         snapshot.lost_archive = lost_archive;
         snapshot.add_archived(archived);
+        self.forget_void(&snapshot);
         self.add_taken_back(&mut snapshot)?;
         if let Err(damage) = archive::check_whole(&snapshot) {
             self.warn(format!("{}; run `git delivery doctor`", damage.message));

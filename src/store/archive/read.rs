@@ -137,6 +137,15 @@ impl Store {
         Ok(archived)
     }
 
+    /// A renewal builds on the tip that this clone last saw, with no read. Its guards stop it on a void claim, but only
+    /// if the client that made the claim has named them.
+    pub(in crate::store) fn forget_void(&self, snapshot: &Snapshot) {
+        let void = snapshot.records.iter().filter(|record| record.is_void());
+        let sighting =
+            |record: &Observed| Some(Sighting { branch: record.branch.clone(), tip: record.tip?, epoch: None });
+        self.forget(&void.filter_map(sighting).collect::<Vec<_>>());
+    }
+
     pub(super) fn forget(&self, sightings: &[Sighting]) {
         // A clone that cannot write finds the same out at its next read.
         let _ = self.seen.borrow_mut().forget(&self.seen_path(), sightings);

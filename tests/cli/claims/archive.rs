@@ -320,3 +320,19 @@ fn a_squashed_task_is_shown_and_reverted_alone_from_a_clone_that_never_saw_its_b
         assert_eq!(["A.txt", "B.txt"].map(|file| world.store().rev(&format!("main:{file}")).is_some()), [false, true]);
     }
 }
+
+#[test]
+fn a_void_claim_that_names_no_guard_is_not_renewed_by_a_clone_that_has_read_it() {
+    for transport in TRANSPORTS {
+        let (world, app) = project(transport, &["A"]);
+        let store = world.store();
+        app.json(&words("claim A --worker bob"));
+        let unguarded = store.git(&["commit-tree", "-m", "bob claims A", "claims/a^{tree}"]);
+        app.json(&words("release A --worker bob --epoch 1 --note Paused"));
+        finish(&app, "A");
+        store.git(&["update-ref", "refs/heads/claims/a", &unguarded]);
+        assert_eq!(app.json(&["show", "A"])["record"]["claimant"], "alice");
+        app.run(&words("renew A --worker bob --epoch 1")).code(2);
+        assert_eq!(store.rev("claims/a"), Some(unguarded), "{transport:?}");
+    }
+}
