@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Context;
 use gix::bstr::ByteSlice;
+use gix::odb::store::init::Slots;
 
 use super::Git;
 use crate::base::{Error, Result};
@@ -25,7 +26,7 @@ impl Repo {
         let found = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
             ".",
             Default::default(),
-            |options, _| options.cli_overrides(command_line_settings()),
+            |options, _| with_our_options(options),
         );
         found.map(Self::new).map_err(|error| {
             Error::usage(format!("not in a git repository: {error}")).hint("change to one, or make one with `git init`")
@@ -35,7 +36,7 @@ impl Repo {
     /// The repository whose worktree or git folder is exactly `path`.
     pub fn open(path: &Path) -> Result<Self> {
         // The copy leaves out GIT_WORK_TREE and the like, which describe the repository we stand in.
-        let options = gix::open::Options::default().clone_without_trust().cli_overrides(command_line_settings());
+        let options = with_our_options(gix::open::Options::default().clone_without_trust());
         let opened = gix::ThreadSafeRepository::open_opts(path, options)
             .with_context(|| format!("could not open the repository at {}", path.display()));
         opened.map(Self::new).map_err(|error| {
@@ -163,7 +164,40 @@ impl Repo {
     }
 }
 
+fn with_our_options(options: gix::open::Options) -> gix::open::Options {
+    // gix gives each new pack the next slot of a ring. If it comes round to a slot whose pack a repack has just removed,
+    // it loses sight of the new pack. With its default of a tenth to spare, a fleet's job meets that in one night.
+    let slots = Slots::AsNeededByDiskState { multiplier: 4.0, minimum: 512 };
+    options.cli_overrides(command_line_settings()).object_store_slots(slots)
+}
+
 /// What `git -c key=value delivery` hands down, which gix does not read by itself.
 fn command_line_settings() -> Vec<String> {
     exec::env("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_that_was_opened_before_a_repack_finds_every_later_object() {
+        let dir = tempfile::tempdir().unwrap();
+        let git = || Git::at(dir.path()).env("GIT_DIR", dir.path());
+        git().args(["init", "--quiet", "--bare"]).run().unwrap();
+        let in_own_pack = |number: usize| {
+            let blob = git().args(["hash-object", "-w", "--stdin"]).input(number.to_string()).text().unwrap();
+            git().args(["pack-objects", "--quiet", "objects/pack/pack"]).input(format!("{blob}\n")).run().unwrap();
+            git().arg("prune-packed").run().unwrap();
+            blob.parse().unwrap()
+        };
+        // Git repacks by itself at 50.
+        let earlier: Vec<_> = (0..50).map(in_own_pack).collect();
+        let repo = Repo::open(dir.path()).unwrap();
+        assert!(earlier.iter().all(|blob| repo.blob(*blob).is_ok()));
+
+        git().args(["repack", "-a", "-d", "--keep-unreachable", "--quiet"]).run().unwrap();
+        let later: Vec<_> = (50..60).map(in_own_pack).collect();
+        assert_eq!(later.iter().filter(|blob| repo.blob(**blob).is_err()).count(), 0);
+    }
 }
