@@ -81,11 +81,11 @@ fn the_workers_prompt_takes_a_list_of_tasks() {
 fn a_pushed_edit_follows_links_and_adds_no_file_that_git_ignores() {
     let world = World::new();
     let app = world.project(Transport::Path, &graph(&["A"]));
-    app.write("docs/rules.md", "# Rules\n")
+    app.write("notes/rules.md", "# Rules\n")
         .write("tools/claude/settings.json", "{}")
         .write(".gitignore", ".mcp.json\n");
     for (link, target) in
-        [("AGENTS.md", "CLAUDE.md"), ("CLAUDE.md", "./docs/rules.md"), (".claude", "docs/../tools/claude")]
+        [("AGENTS.md", "CLAUDE.md"), ("CLAUDE.md", "./notes/rules.md"), (".claude", "notes/../tools/claude")]
     {
         std::os::unix::fs::symlink(target, app.path.join(link)).unwrap();
     }
@@ -93,7 +93,7 @@ fn a_pushed_edit_follows_links_and_adds_no_file_that_git_ignores() {
     app.run(&["init", "--push", "--agents", "claude"]).code(0).says(".mcp.json was left as it is");
     app.git(&["pull", "-q", "origin", "main"]);
     let changed = app.git(&["show", "--format=", "--name-only", "--", ":!.delivery"]);
-    assert_eq!(changed, "docs/rules.md\ntools/claude/settings.json");
+    assert_eq!(changed, "notes/rules.md\ntools/claude/settings.json");
     assert!(app.read("AGENTS.md").starts_with("# Rules\n\n<!-- git-delivery:begin -->"));
     assert_eq!(app.read(".mcp.json"), r#"{"mine": true}"#);
 }
