@@ -12,6 +12,7 @@ use crate::agent::{Access, Account, Agent, Assignment, Output, Program, Session}
 use crate::base::{Result, Span, Timestamp};
 use crate::exec::{self, AgentFiles, Ending, Launch, Lock, Running, files};
 use crate::git::{LOCAL_ENV, Repo};
+use crate::local::Binding;
 use crate::model::answer::VERDICT_SCHEMA;
 use crate::workspace::environment;
 use crate::workspace::registry::{use_lock, use_lock_path};
@@ -122,6 +123,12 @@ pub(super) fn stop(worktree: &Repo) -> Result<()> {
         running.stop()?;
     }
     Ok(())
+}
+
+/// Does that in each task's worktree of `clone` that `is_chosen`.
+pub(super) fn stop_all(clone: &Repo, is_chosen: impl Fn(&Binding) -> bool) -> Result<()> {
+    let bound = Binding::all(clone)?;
+    bound.iter().filter(|(_, binding)| is_chosen(binding)).try_for_each(|(path, _)| stop(&Repo::open(path)?))
 }
 
 /// Runs `attempt` until it has ended with all that it started.

@@ -59,7 +59,7 @@ impl<'a> Coverage<'a> {
         let queue = Queue::new(self.snapshot, &self.options.wanted)?;
         let owner = |state: &TaskState<'_>| {
             let claimant = &state.claim?.claimant;
-            (is_worker_of(name?, claimant) && state.run() == self.snapshot.run.as_ref()).then(|| claimant.clone())
+            (claimant.is_in_fleet(name?) && state.run() == self.snapshot.run.as_ref()).then(|| claimant.clone())
         };
         let mut moves = Vec::new();
         for state in queue.tasks().filter(|state| self.covers(state.task)) {
@@ -115,31 +115,15 @@ pub(super) fn claims_in_run<'a>(
     in_run.filter_map(|summary| Some((snapshot.plan().ok()?.graph.find(&summary.item.key)?, summary)))
 }
 
-/// Whether `worker` is one of the fleet that is called `name`.
-pub(super) fn is_worker_of(name: &Worker, worker: &Worker) -> bool {
-    worker.as_str().strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with('-'))
-}
-
 /// Whether each exclusive resource of `task` is free, or is that of the fleet called `name` from before a restart.
 pub(super) fn resources_are_free(name: Option<&Worker>, snapshot: &Snapshot, task: TaskIx) -> bool {
     let is_ours = |lease: &Stored| {
         let claimant = &lease.summary.claimant;
-        name.is_some_and(|name| is_worker_of(name, claimant) || *claimant == resources::merge_worker(name))
+        name.is_some_and(|name| claimant.is_in_fleet(name) || *claimant == resources::merge_worker(name))
             && lease.record().task.as_ref() == Some(snapshot.id(task))
     };
     resources::leases_of(snapshot, task).all(|(_, lease)| {
         lease.and_then(Observed::stored).is_some_and(is_ours)
             || matches!(snapshot.availability(lease), Availability::None | Availability::Released)
     })
-}
-
-const FLEET_PREFIX: &str = "fleet-";
-
-pub(super) fn new_fleet_name() -> Worker {
-    Worker::like(&format!("{FLEET_PREFIX}{}", &crate::exec::nonce()[..8]))
-}
-
-/// Whether `worker` is named as a fleet's are.
-pub(super) fn is_worker_of_any_fleet(worker: &Worker) -> bool {
-    worker.as_str().starts_with(FLEET_PREFIX)
 }

@@ -169,7 +169,7 @@ impl Fleet {
     }
 
     fn is_ours(&self, worker: &Worker) -> bool {
-        choose::is_worker_of(&self.name, worker)
+        worker.is_in_fleet(&self.name)
     }
 
     /// For the steps that run `setup` and `verify`. It ends them when the fleet stops.

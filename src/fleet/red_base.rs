@@ -10,7 +10,7 @@ use crate::base::Oid;
 use crate::model::plan::Id;
 
 pub(super) struct RedBase {
-    tip: Option<Oid>,
+    pub tip: Option<Oid>,
     pub reason: String,
     waiting: BTreeSet<Id>,
     retry: NextTry,

@@ -14,12 +14,13 @@ use super::{Event, Fleet, FleetSummary, Report, Role, base, outage, station, tid
 use crate::base::{Cause, Error, Kind, Oid, Result};
 use crate::exec;
 use crate::model::hold::Holder;
+use crate::model::journal::run::{RunState, Stall, StallCause};
 use crate::model::plan::{Id, TaskIx};
 use crate::model::record::{Availability, State, Worker};
-use crate::model::{Observed, Snapshot, resources, steer};
+use crate::model::{Observed, Snapshot, resources, run, steer};
 use crate::ops;
 use crate::ops::leases::Leases;
-use crate::store::{Store, View};
+use crate::store::{Store, View, Write};
 
 struct Active {
     handle: Arc<Handle>,
@@ -220,7 +221,7 @@ impl Scheduler<'_, '_> {
             || self.fleet.options.max_tasks.is_some_and(|most| self.taken.len() >= most);
         let other_fleet = choose::claims_in_run(self.fleet, snapshot)
             .filter(is_at_work)
-            .any(|(_, summary)| choose::is_worker_of_any_fleet(&summary.claimant));
+            .any(|(_, summary)| summary.claimant.is_in_any_fleet());
         match self.fleet.options.wait {
             _ if is_finished => Duration::ZERO,
             Some(wait) => wait.duration(),
@@ -242,6 +243,7 @@ impl Scheduler<'_, '_> {
         }
         let snapshot = self.release_leases_left_behind(&store, snapshot)?;
         self.follow_steering(&snapshot);
+        self.record_stall(&store, &snapshot)?;
         match self.fill_slots(&store, &snapshot) {
             Ok(()) => self.invalid_since = None,
             Err(error) if error.kind == Kind::Invalid => self.await_repair(error)?,
@@ -259,6 +261,18 @@ impl Scheduler<'_, '_> {
         }
         ops::leases::release(store, &leases)?;
         store.read(&View::Run(self.fleet.run.name.clone()))
+    }
+
+    /// Tells whoever looks at the run in the morning, from any clone, why no new task is taken.
+    fn record_stall(&self, store: &Store, snapshot: &Snapshot) -> Result<()> {
+        let Some(run) = snapshot.run.as_ref().filter(|run| snapshot.stall_of(run).is_none()) else { return Ok(()) };
+        let stall = match (self.fleet.base.stuck_at(), self.red_base.as_ref().and_then(|red| red.tip)) {
+            (Some(at), _) if at == run.fork_point => Stall { cause: StallCause::Sync, at },
+            (_, Some(at)) if Some(at) == snapshot.heads.get(&run.base) => Stall { cause: StallCause::Red, at },
+            _ => return Ok(()),
+        };
+        let write = Write::new(("stall", &run.name, stall), View::Run(run.name.clone()));
+        ops::commit(store, write, |snapshot| Ok((run::stall(snapshot, &self.fleet.name, stall)?, ()))).map(drop)
     }
 
     /// Agents that are at work can finish while somebody repairs the plan. Gives the error back once that is too long.
@@ -381,9 +395,22 @@ impl Scheduler<'_, '_> {
         self.threads.spawn(move || job::run(fleet, task, worker, slot.is_some(), &handle, &sender));
     }
 
+    /// A refusal that ends the fleet mostly means that a person has ended its run.
+    fn explain(&self, error: Error) -> Error {
+        let name = &self.fleet.run.name;
+        let is_open =
+            |snapshot: Snapshot| snapshot.runs.iter().any(|run| run.name == *name && run.state == RunState::Open);
+        if !error.is_refusal() || self.fleet.store().and_then(|store| store.read(&View::Default)).map_or(true, is_open)
+        {
+            return error;
+        }
+        Error::refused(format!("the run {name} was promoted or aborted, so the fleet has stopped and kept its work"))
+            .hint("start the fleet again, and it goes on in a new run")
+    }
+
     fn finish(mut self) -> Result<FleetSummary> {
         if let Some(error) = self.failure.take() {
-            return Err(error);
+            return Err(self.explain(error));
         }
         let (fleet, store) = (self.fleet, self.fleet.store()?);
         let read = || store.read(&View::Run(fleet.run.name.clone()));

@@ -1,7 +1,6 @@
 //! Everything that is checked before anything is claimed.
 
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,13 +10,13 @@ use super::base::Base;
 use super::choose;
 use super::choose::Coverage;
 use super::station::Station;
-use super::{Agents, Event, Fleet, Options, Role, Triage, outage};
+use super::{Agents, Event, Fleet, Options, Role, Triage, outage, tidy};
 use crate::base::{Error, Result};
 use crate::exec::{self, Lock, files};
 use crate::forge::{Forge, Location};
 use crate::hygiene;
 use crate::land::preflight;
-use crate::local::clone_id;
+use crate::local::Fleets;
 use crate::model::Caller;
 use crate::model::Snapshot;
 use crate::model::journal::run::{Run, RunState};
@@ -60,15 +59,6 @@ struct Checked {
     warnings: Vec<String>,
 }
 
-fn fleets_dir(store: &Store) -> PathBuf {
-    store.settings.plan.state_dir().join("fleet")
-}
-
-/// Names the run that this clone's fleet last opened by itself in a repository.
-fn current_run_file(store: &Store, repository: &Id) -> PathBuf {
-    fleets_dir(store).join(format!("{}.run.json", repository.key()))
-}
-
 fn check(store: &Store, options: &Options) -> Result<Checked> {
     let agents = Agents::resolve(&store.settings.here, options)?;
     let snapshot = store.read(&View::Default)?;
@@ -90,7 +80,8 @@ fn check(store: &Store, options: &Options) -> Result<Checked> {
         ..options.scope.clone()
     };
     let repository = scope.resolve(&snapshot)?.0;
-    let current = files::read_json::<Id>(&current_run_file(store, &repository))?.filter(|_| options.run.is_none());
+    let current_run_file = Fleets(&store.settings.plan).current_run_file(&repository);
+    let current = files::read_json::<Id>(&current_run_file)?.filter(|_| options.run.is_none());
     let run = named.or(current.as_ref().and_then(find).filter(|run| run.state != RunState::Aborted));
     if let Some(run) = run.filter(|run| run.state != RunState::Open || run.repository != repository) {
         return Err(Error::refused(format!("the run {} is {}, in {}", run.name, run.state, run.repository))
@@ -144,23 +135,26 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
     let store = options.store()?;
     let writer = Arc::new(Writer::new(options.push_rate.or(hosts_push_rate(&store))));
     let store = store.with_writer(writer.clone());
-    let _one_at_a_time = Lock::acquire(&fleets_dir(&store).join("setup.lock"))?;
+    let fleets = Fleets(&store.settings.plan);
+    let turn = Lock::acquire(&fleets.turn_path())?;
     // A remote that has never answered is more likely set up wrongly than down.
-    store.read(&View::Default)?;
+    let first = store.read(&View::Default)?;
+    tidy::release_claims_of_ended_runs(&store, &first, &turn, &mut tell)?;
     let is_stopping = || stop.load(Ordering::Relaxed);
     let Checked { agents, repository, run, snapshot, warnings } =
         outage::ride_out(is_stopping, &mut tell, || check(&store, &options))?;
     warnings.into_iter().for_each(|message| tell(Event::Warning { message }));
     let new_name = || format!("fleet-{}-{}", snapshot.now.date(), &exec::nonce()[..4]).parse().expect("it is an ID");
     let name: Id = run.as_ref().map(|run| run.name.clone()).or(options.run.clone()).unwrap_or_else(new_name);
-    let dir = fleets_dir(&store).join(name.key().as_str());
-    let lock = Lock::try_acquire(&dir.join("lock"))?.ok_or_else(|| {
+    let dir = fleets.folder(&name);
+    let lock = Lock::try_acquire(&Fleets::lock_path(&dir))?.ok_or_else(|| {
         Error::conflict(format!("another fleet of this clone is at work on the run {name}"))
             .hint("give that one more --jobs, or start this one from another clone")
     })?;
-    let worker = fleet_name(&store, &dir)?;
+    let worker = fleets.name(&dir)?.unwrap_or_else(|| Worker::of_fleet(&exec::nonce()));
+    fleets.keep_name(&dir, &worker)?;
     if options.run.is_none() {
-        files::write_json(&current_run_file(&store, &repository), &name)?;
+        files::write_json(&fleets.current_run_file(&repository), &name)?;
     }
     // The run covers its whole repository, so that a later fleet with other lanes builds on this one's work.
     let scope = run::Scope { repo: Some(repository.to_string()), ..run::Scope::default() };
@@ -191,8 +185,9 @@ pub fn dry_run(options: &Options) -> Result<DryRun> {
     let store = options.store()?;
     let Checked { agents, repository, run, snapshot, warnings } = check(&store, options)?;
     let (scope, plan) = (Coverage::new(&snapshot, options, &repository)?, snapshot.plan()?);
+    let fleets = Fleets(&store.settings.plan);
     let name = match &run {
-        Some(run) => kept_name(&store, &fleets_dir(&store).join(run.name.key().as_str()))?,
+        Some(run) => fleets.name(&fleets.folder(&run.name))?,
         None => None,
     };
     let mut moves = scope.moves(name.as_ref())?;
@@ -211,19 +206,4 @@ pub fn dry_run(options: &Options) -> Result<DryRun> {
         would_start,
         warnings,
     })
-}
-
-/// The same name again after a restart is what makes the claims of the fleet that was killed ours. A copy of the clone
-/// has none, or it would take the claims of a fleet that is still at work.
-fn kept_name(store: &Store, dir: &Path) -> Result<Option<Worker>> {
-    let this_clone = clone_id(&store.settings.plan)?;
-    let is_copy = files::read_json::<String>(&dir.join("clone.json"))?.is_some_and(|clone| clone != this_clone);
-    if is_copy { Ok(None) } else { files::read_json(&dir.join("name.json")) }
-}
-
-fn fleet_name(store: &Store, dir: &Path) -> Result<Worker> {
-    let name = kept_name(store, dir)?.unwrap_or_else(choose::new_fleet_name);
-    files::write_json(&dir.join("name.json"), &name)?;
-    files::write_json(&dir.join("clone.json"), &clone_id(&store.settings.plan)?)?;
-    Ok(name)
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{Event, Fleet, choose};
+use super::{Event, Fleet, attempt, choose};
 use crate::base::Result;
-use crate::local::Binding;
-use crate::model::hold::Update;
+use crate::exec::Lock;
+use crate::local::{Binding, Fleets};
+use crate::model::hold::{Holder, Update};
+use crate::model::journal::run::RunState;
 use crate::model::plan::ledger::Status;
 use crate::model::plan::{Id, TaskIx};
-use crate::model::record::{Availability, State, Summary};
+use crate::model::record::{Availability, Kind, State, Summary, Worker};
 use crate::model::state::{Stage, TaskState};
-use crate::model::{Snapshot, resources};
+use crate::model::{Observed, Snapshot, resources};
 use crate::ops;
 use crate::store::Store;
 
@@ -46,5 +48,42 @@ pub(super) fn tidy_up(fleet: &Fleet, store: &Store, snapshot: &Snapshot, mut tel
     attempt(&|| ops::leases::release(store, &leases));
     attempt(&|| ops::retire::record_retirements(store));
     store.take_warnings().into_iter().for_each(|message| tell(Event::Warning { message }));
+    Ok(())
+}
+
+/// Lets go of what killed fleets of this clone still hold in runs that are over. No fleet will resume those runs, so the
+/// tasks would be shut until their leases ran out. `turn` is as for [`Fleets::stopped`].
+pub(super) fn release_claims_of_ended_runs(
+    store: &Store,
+    snapshot: &Snapshot,
+    turn: &Lock,
+    mut tell: impl FnMut(Event),
+) -> Result<()> {
+    if snapshot.plan().is_err() {
+        return Ok(());
+    }
+    for stopped in Fleets(&store.settings.plan).stopped(turn)? {
+        if snapshot.runs.iter().any(|run| run.name.key() == stopped.run && run.state != RunState::Aborted) {
+            continue;
+        }
+        let is_its = |worker: &Worker| worker.is_in_fleet(&stopped.name);
+        let claims = snapshot.records.iter().filter_map(Observed::summary);
+        let left = claims.filter(|claim| claim.item.kind == Kind::Task && claim.state == State::Claimed);
+        for holder in left.filter(|claim| is_its(&claim.claimant)).map(Holder::from) {
+            let release = || {
+                if let Some((worktree, _)) = ops::worktree::of_claim(store, snapshot, &holder)? {
+                    attempt::stop(&worktree)?;
+                }
+                ops::release::release_or_block(store, &holder, &Update::releasing("its run is over"), None)
+            };
+            if let Err(error) = release() {
+                tell(Event::Warning { message: error.message });
+            }
+        }
+        let merger = resources::merge_worker(&stopped.name);
+        ops::leases::release(store, &resources::held_by(snapshot, |worker| is_its(worker) || *worker == merger))?;
+    }
+    // They say that uncommitted work stays where it is, but the task's next worktree takes it in.
+    store.take_warnings();
     Ok(())
 }

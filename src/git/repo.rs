@@ -1,5 +1,6 @@
 //! Opening a repository, and its places and config.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -18,6 +19,8 @@ pub struct Repo {
     git_dir: PathBuf,
     common_dir: PathBuf,
     workdir: Option<PathBuf>,
+    /// Found when first asked for, since that opens another repository.
+    primary_checkout: OnceCell<Option<PathBuf>>,
 }
 
 impl Repo {
@@ -53,14 +56,15 @@ impl Repo {
         // Records are alike, so packs hold them as long chains of deltas.
         gix.objects.set_pack_cache(|| Box::<gix::odb::pack::cache::lru::StaticLinkedList<64>>::default());
         let (git_dir, common_dir) = (files::canonical(gix.git_dir()), files::canonical(gix.common_dir()));
-        Self { git_dir, common_dir, workdir: gix.workdir().map(files::canonical), gix: Rc::new(gix) }
+        let workdir = gix.workdir().map(files::canonical);
+        Self { git_dir, common_dir, workdir, primary_checkout: OnceCell::new(), gix: Rc::new(gix) }
     }
 
     /// What makes a copy on another thread.
     pub fn for_thread(&self) -> impl FnOnce() -> Self + Send + use<> {
-        let Self { gix, git_dir, common_dir, workdir } = self.clone();
+        let Self { gix, git_dir, common_dir, workdir, primary_checkout } = self.clone();
         let gix = gix::Repository::clone(&gix);
-        move || Self { gix: Rc::new(gix), git_dir, common_dir, workdir }
+        move || Self { gix: Rc::new(gix), git_dir, common_dir, workdir, primary_checkout }
     }
 
     pub fn gix(&self) -> &gix::Repository {
@@ -97,7 +101,8 @@ impl Repo {
         match (&self.workdir, self.common_dir.parent()) {
             (Some(workdir), _) if self.git_dir == self.common_dir => workdir,
             (_, Some(parent)) if self.common_dir.ends_with(".git") => parent,
-            _ => &self.common_dir,
+            // The git folder of a submodule is inside its superproject's, and names the checkout in its settings.
+            _ => self.primary_checkout().unwrap_or(&self.common_dir),
         }
     }
 
@@ -107,7 +112,12 @@ impl Repo {
             return self.workdir();
         }
         // A bare repository may be called `.git` too, and only its own settings tell.
-        Some(self.primary()).filter(|path| Self::open(path).is_ok_and(|primary| primary.workdir().is_some()))
+        let find = || {
+            let primary = Self::open(&self.common_dir).ok()?;
+            // For a git folder that stands apart and names no checkout, gix can only guess.
+            primary.workdir.filter(|workdir| workdir.join(".git").exists())
+        };
+        self.primary_checkout.get_or_init(find).as_deref()
     }
 
     /// Whether both are worktrees of one clone.

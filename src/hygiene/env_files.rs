@@ -10,6 +10,7 @@ use super::environment::{self, secrets_of};
 use crate::base::Result;
 use crate::exec::files;
 use crate::git::{Git, Repo};
+use crate::local::Binding;
 
 /// The endings of the files that hold only placeholders.
 const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
@@ -44,12 +45,32 @@ pub fn read_env_files(repo: &Repo) {
     }
     let mut worktree = Values::default();
     if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.primary()) {
+        earlier_worktrees(repo).iter().for_each(|earlier| worktree.read(repo, earlier, ""));
         worktree.read(repo, workdir, "");
     }
+    worktree.private.retain(|value| !is_made_up(value));
     // Agents write a new template and copy it to `.env`. That makes none of the checkout's values public.
     let of_worktree = worktree.private.difference(&worktree.shared);
     let is_public = |value: &&String| checkout.committed.contains(*value) || worktree.committed.contains(*value);
     environment::learn(checkout.private.iter().chain(of_worktree).filter(|value| !is_public(value)).cloned());
+}
+
+/// Those of the same task. Work comes from there, and `setup` may have given each its own secrets.
+fn earlier_worktrees(worktree: &Repo) -> Vec<PathBuf> {
+    let Some(own) = Binding::read(worktree).ok().flatten().filter(|own| own.epoch.get() > 1) else { return Vec::new() };
+    let all = Binding::all(worktree).unwrap_or_default().into_iter();
+    all.filter(|(_, other)| other.branch == own.branch && other.epoch < own.epoch).map(|(path, _)| path).collect()
+}
+
+/// Whether `value` is such as agents invent for the tests that they write, like `test-secret-key`.
+fn is_made_up(value: &str) -> bool {
+    const SIGNS: [&str; 10] =
+        ["test", "dev", "example", "dummy", "fake", "mock", "change", "your", "secret", "password"];
+    let value = value.to_ascii_lowercase();
+    // Generated keys can have such a word too, as in `sk_test_…`, but their digits and letters alternate.
+    let digits_then_letters =
+        value.as_bytes().windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
+    SIGNS.iter().any(|sign| value.contains(sign)) && digits_then_letters.count() < 2
 }
 
 /// What looks secret in the `.env` files of one worktree.
@@ -106,6 +127,16 @@ fn unquote(value: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_for_tests_is_told_from_a_key_of_a_test_account() {
+        for value in ["test-secret-key", "supersecret123", "Dev-Only-Change-Me-2024"] {
+            assert!(is_made_up(value), "{value}");
+        }
+        for value in ["key_test_51Hq8xLm2Zt7Vw", "correct-horse-battery", "q7Lm29xPz"] {
+            assert!(!is_made_up(value), "{value}");
+        }
+    }
 
     #[test]
     fn an_env_file_is_read_as_people_write_it() {

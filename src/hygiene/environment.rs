@@ -38,7 +38,7 @@ pub(super) fn values_to_refuse() -> Vec<String> {
 
 pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
     let mut secrets: Vec<&str> = url_passwords(value).collect();
-    if is_secret_name(name) && !(Path::new(value).is_absolute() && Path::new(value).exists()) {
+    if is_secret_setting(name, value) && !(Path::new(value).is_absolute() && Path::new(value).exists()) {
         // Line by line, since text is quoted, indented and folded on its way.
         secrets.extend(value.lines().map(str::trim));
         secrets.extend(value.strip_prefix("Bearer ").or_else(|| value.strip_prefix("Basic ")));
@@ -46,21 +46,32 @@ pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
     secrets.into_iter().filter(|secret| secret.len() >= SHORTEST).map(str::to_owned).collect()
 }
 
+/// How the names of secrets end, also where they are written as one word.
+const ENDINGS: [&str; 11] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "APIKEY",
+    "SECRETKEY",
+    "ACCESSKEY",
+    "PRIVATEKEY",
+    "CREDENTIAL",
+    "CREDENTIALS",
+];
+
+/// An ordinary word is a secret only under a name that says so plainly: `DB_PASS=swordfish`, but not
+/// `AUTH_PROVIDER=google` or `SORT_KEY=created_at`.
+fn is_secret_setting(name: &str, value: &str) -> bool {
+    let is_ordinary = value.len() < 16 && !value.contains(|c: char| c.is_ascii_digit());
+    let joined: String = name.to_ascii_uppercase().chars().filter(char::is_ascii_alphabetic).collect();
+    let is_plain = || ENDINGS.iter().chain(&["PASS", "PW", "PWD"]).any(|ending| joined.ends_with(ending));
+    is_secret_name(name) && (!is_ordinary || is_plain())
+}
+
 /// Whether a variable or setting of this name usually holds a secret, as `DB_PASSWORD` and `_authToken` do.
 pub(super) fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 11] = [
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "PASSWD",
-        "PASSPHRASE",
-        "APIKEY",
-        "SECRETKEY",
-        "ACCESSKEY",
-        "PRIVATEKEY",
-        "CREDENTIAL",
-        "CREDENTIALS",
-    ];
     const WORDS: [&str; 9] = ["KEY", "PASS", "PW", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "WEBHOOK"];
     // Last in a name, these say that the variable only tells about a secret.
     const ABOUT: [&str; 13] = [
@@ -121,6 +132,17 @@ mod tests {
             assert!(!is_secret_name(name), "{name}");
         }
         assert!(secrets_of("USE_TOKEN", "true").is_empty());
+    }
+
+    #[test]
+    fn an_ordinary_word_is_a_secret_only_under_a_plain_name() {
+        for name in ["DB_PASS", "API_KEY", "ADMIN_PASSWORD_2", "client.secret"] {
+            assert_eq!(secrets_of(name, "swordfish"), ["swordfish"], "{name}");
+        }
+        for name in ["AUTH_STRATEGY", "SORT_KEY", "TOKEN_STORAGE"] {
+            assert!(secrets_of(name, "passwordless").is_empty(), "{name}");
+            assert_eq!(secrets_of(name, "q7Lm29xPz"), ["q7Lm29xPz"], "{name}");
+        }
     }
 
     #[test]

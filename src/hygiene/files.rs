@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use gix::bstr::ByteSlice;
 
 use super::changes::{FileChange, FileChanges, staged_tree};
-use super::local_files::{AGENT_STATE, CREDENTIALS, is_edit_of_shared_env_file};
+use super::local_files::{AGENT_STATE, CREDENTIALS, LocalFiles};
 use super::objects::Objects;
 use super::patterns::Patterns;
 use super::report::{Finding, HygieneReport, Rule};
@@ -100,12 +100,10 @@ impl<'a> FileRules<'a> {
         Ok(findings)
     }
 
-    /// A policy that names the file itself still forbids it.
     fn is_edit_of_shared_env_file(&self, change: &FileChange) -> bool {
-        let of_policy = Patterns::new(self.rules.forbidden_paths.iter().map(String::as_str));
-        let (before, after) = (|| self.old_contents(&change.before).next(), || self.objects.blob(change.blob));
-        of_policy.matching(change.path.as_bstr()).is_none()
-            && is_edit_of_shared_env_file(&change.path.to_str_lossy(), before, || after().unwrap_or_default())
+        let before = || self.old_contents(&change.before).next();
+        let after = || self.objects.blob(change.blob).unwrap_or_default();
+        LocalFiles::new(self.rules).is_edit_of_shared_env_file(&change.path.to_str_lossy(), before, after)
     }
 
     /// Whether `secret` is a variable's value that the project has already, such as the password of its test database.

@@ -91,6 +91,8 @@ pub fn is_agent_state(path: &str) -> bool {
 /// Tells the files that the fleet does not commit for an agent, with the exceptions that a policy makes.
 pub struct LocalFiles {
     allowed: Patterns,
+    /// By the policy itself.
+    forbidden: Patterns,
     credentials: Patterns,
     settings: Patterns,
     key_stores: Patterns,
@@ -102,6 +104,7 @@ impl LocalFiles {
         let exceptions = rules.forbidden_paths.iter().filter_map(|pattern| pattern.trim().strip_prefix('!'));
         Self {
             allowed: Patterns::new(exceptions.chain(rules.allow_secrets_in.iter().map(String::as_str))),
+            forbidden: Patterns::new(rules.forbidden_paths.iter().map(String::as_str)),
             credentials: Patterns::new(CREDENTIALS),
             settings: Patterns::new(SETTINGS),
             key_stores: Patterns::new(KEY_STORES),
@@ -131,30 +134,41 @@ impl LocalFiles {
             || self.settings.matching(path).is_some_and(|pattern| pattern.text.contains(&b'/'));
         self.key_stores.matching(name).is_some() || (is_settings && content().to_str_lossy().lines().any(sets_a_secret))
     }
+
+    /// Whether `path` is a file such as `.env.development` that the project shares, and the edit gives no secret a
+    /// value. `before` reads what the project has committed there. A policy that names the file still forbids it.
+    pub fn is_edit_of_shared_env_file(
+        &self,
+        path: &str,
+        before: impl FnOnce() -> Option<Vec<u8>>,
+        after: impl FnOnce() -> Vec<u8>,
+    ) -> bool {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        if !name.starts_with(".env.") || name.ends_with(".local") || self.forbidden.matching(path.into()).is_some() {
+            return false;
+        }
+        let Some(before) = before() else { return false };
+        let known: HashSet<&[u8]> = before.lines().collect();
+        !after().lines().any(|line| !known.contains(line) && sets_a_secret(&line.to_str_lossy()))
+    }
 }
 
-/// Whether `path` is a file such as `.env.development` that the project shares, and the edit gives no secret a value.
-/// `before` reads what the project has committed there.
-pub fn is_edit_of_shared_env_file(
-    path: &str,
-    before: impl FnOnce() -> Option<Vec<u8>>,
-    after: impl FnOnce() -> Vec<u8>,
-) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    if !name.starts_with(".env.") || name.ends_with(".local") {
-        return false;
-    }
-    let Some(before) = before() else { return false };
-    let known: HashSet<&[u8]> = before.lines().collect();
-    !after().lines().any(|line| !known.contains(line) && sets_a_secret(&line.to_str_lossy()))
+/// Whether `value` is the thing itself, and not a switch, a placeholder, a reference, or the start of nested settings.
+fn is_literal(value: &str) -> bool {
+    let value = value.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c));
+    let is_variable = |name: &str| {
+        let is_of_case = |case: fn(&u8) -> bool| name.bytes().all(|c| case(&c) || c == b'_' || c.is_ascii_digit());
+        !name.starts_with(|c: char| c.is_ascii_digit())
+            && (is_of_case(u8::is_ascii_uppercase) || is_of_case(u8::is_ascii_lowercase))
+    };
+    let is_reference = ["${", "$(", "{{"].iter().any(|start| value.starts_with(start))
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || (value.starts_with('<') && value.ends_with('>'));
+    !is_reference && !["", "true", "false", "null", "{", "[", "{}", "[]"].contains(&value)
 }
 
 /// Whether a line of a settings file gives a secret its value, and does not just say where to find it.
 fn sets_a_secret(line: &str) -> bool {
-    let is_literal = |value: &str| {
-        let value = value.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c));
-        !value.starts_with(['$', '<', '{', '[']) && !["", "true", "false", "null"].contains(&value)
-    };
     // A name may hold a colon itself, as in `//registry.example/:_authToken=…`, so each sign is tried.
     let is_assignment = line.match_indices(['=', ':']).any(|(at, _)| {
         let before = line[..at].trim_end_matches([' ', '"', '\'']);
@@ -177,6 +191,9 @@ mod tests {
         for (path, harmless, secret) in [
             (".envrc", "use flake\nexport TOKEN=$(pass show token)", "export DB=postgres://u:hunter2@db/x"),
             ("deploy/Prod.env", "PORT=80\nAPI_KEY=", "PW=hunter2"),
+            ("a.env", "PW=$DB_PW\nTOKEN=<yours>\nAPI_KEY=\"$key\"", "PW='$9xKq2LmZt'"),
+            ("b.env", "PW={{ vault.pw }}", "PW=$ecretWord"),
+            ("secrets.json", "{\"credentials\": {\n}}", r#"CREDENTIALS={"refresh":"1x"}"#),
             ("web/.npmrc", "always-auth=true\n//r.example/:_authToken=${TOKEN}", "//r.example/:_authToken=abc"),
             ("home/.docker/config.json", r#"{"credsStore": "pass"}"#, r#"{"auths":{"r":{"auth":"dTpw"}}}"#),
         ] {

@@ -26,7 +26,7 @@ pub use commits::{Range, check_commits, check_outgoing};
 pub use env_files::{find_env_files, read_env_files};
 pub use files::check_staged;
 pub use home::without_home;
-pub use local_files::{LocalFiles, is_agent_state, is_edit_of_shared_env_file};
+pub use local_files::{LocalFiles, is_agent_state};
 pub use message::{check_author, check_draft, subject};
 pub use normalize::{Normalized, maintainer, normalize, rewrite, without_marks};
 pub use report::{HygieneReport, Rule, refusal};

@@ -46,6 +46,8 @@ pub enum Stop {
     /// The target fails its own check, and no task mends it. Nobody was blamed.
     RedTarget {
         target: String,
+        /// Set if the target is a run's base.
+        run: Option<Id>,
         failure: FailedCheck,
     },
     /// The watcher or a signal ended a wait or a check.
@@ -63,10 +65,13 @@ impl Stop {
     pub fn into_error(self) -> Error {
         match self {
             Self::Interrupted(error) | Self::Failed(error) => error,
-            Self::RedTarget { target, failure } => {
-                Error::refused(format!("{target} itself is red, so no task is to blame: {}", failure.summary)).hint(
-                    format!("its output is in {}; mend {target}, or merge a task that does", failure.log.display()),
-                )
+            Self::RedTarget { target, run, failure } => {
+                let cure = match run {
+                    Some(run) => format!("mend the default branch and run `git delivery run sync {run}`"),
+                    None => format!("mend {target}"),
+                };
+                Error::refused(format!("{target} itself is red, so no task is to blame: {}", failure.summary))
+                    .hint(format!("its output is in {}; {cure}, or merge a task that mends it", failure.log.display()))
             }
         }
     }
@@ -207,7 +212,10 @@ impl<'a> Driver<'a> {
                 }
                 Step::Settle(id) => self.settle(&id)?,
                 Step::AskForge(passenger) => self.ask_forge(&passenger)?,
-                Step::RedTarget(failure) => return Err(Stop::RedTarget { target: work.target, failure }),
+                Step::RedTarget(failure) => {
+                    let run = snapshot.run.map(|run| run.name);
+                    return Err(Stop::RedTarget { target: work.target, run, failure });
+                }
                 Step::Done => break,
             }
         }

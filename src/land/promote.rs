@@ -209,7 +209,8 @@ impl<'a> Promotion<'a> {
         // A private run goes on with its unfinished tasks.
         if !held.is_empty() && self.store.settings.private.is_none() {
             self.store.warn(format!(
-                "work on {held} is unfinished; release each and start it again, since this run takes no more merges"
+                "work on {held} is unfinished, and this run takes no more merges; the next fleet takes up a fleet's \
+                 tasks, and `git delivery retry ID` frees any other"
             ));
         }
         let work = plan.graph.indexes().filter(|&task| snapshot.in_scope(task) && plan.graph[task].is_work());

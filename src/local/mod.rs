@@ -2,6 +2,7 @@
 
 mod binding;
 mod clone_id;
+mod fleets;
 mod private;
 mod readings;
 mod receipts;
@@ -11,6 +12,7 @@ mod slots;
 
 pub use binding::{Binding, WorktreeProgress};
 pub use clone_id::clone_id;
+pub use fleets::Fleets;
 pub use private::Private;
 pub use readings::{Readings, ShownToReviewer};
 pub use receipts::{Receipt, Receipts};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Snapshot;
 use super::overlap::Scopes;
 use super::state::{Stage, TaskState};
+use super::{Snapshot, resources};
 use crate::base::{Error, Result, Timestamp};
 use crate::model::journal::fix::{Fix, is_for_people};
 use crate::model::journal::queue::DisabledLane;
@@ -69,7 +69,7 @@ pub fn offer<'a>(snapshot: &'a Snapshot, wanted: &Wanted) -> Result<Vec<TaskStat
 enum Place {
     Fix(Timestamp),
     Clear(Phase),
-    /// It writes where a live claim does.
+    /// It writes where a live claim does, or needs a resource that somebody holds.
     Overlap(Phase),
 }
 
@@ -146,8 +146,8 @@ impl<'a, 'w> Queue<'a, 'w> {
     }
 
     /// What may be taken of the tasks that `is_chosen` picks: fixes, oldest first; then follow-ups, released work and
-    /// new work, each best first; and last, tasks that write where a live claim does. A lane with a cap gives only as
-    /// many as it has room for. Refuses where this view can begin no work at all.
+    /// new work, each best first; and last, tasks that would get in the way of a live claim. A lane with a cap gives
+    /// only as many as it has room for. Refuses where this view can begin no work at all.
     pub fn offer(&self, is_chosen: impl Fn(TaskIx) -> bool) -> Result<Vec<TaskState<'a>>> {
         self.snapshot.check_may_begin()?;
         let graph = &self.plan.graph;
@@ -155,11 +155,12 @@ impl<'a, 'w> Queue<'a, 'w> {
         let mut offered: Vec<&TaskState<'a>> = self.tasks().filter(|it| self.may_take(it)).filter(is_free).collect();
         self.plan.rank(&mut offered, |state| state.task);
         let busy = Scopes::new(self.live().flat_map(|state| graph.writes(state.task)));
+        let overlaps = |task: TaskIx| {
+            graph.writes(task).iter().any(|write| busy.overlap(write)) || resources::is_any_held(self.snapshot, task)
+        };
         offered.sort_by_cached_key(|state| match self.fix(state) {
             Some(fix) => Place::Fix(fix.at),
-            None if graph.writes(state.task).iter().any(|write| busy.overlap(write)) => {
-                Place::Overlap(Phase::of(state))
-            }
+            None if overlaps(state.task) => Place::Overlap(Phase::of(state)),
             None => Place::Clear(Phase::of(state)),
         });
         // Racers then collide on the same few tasks, rather than pass a cap together.

@@ -24,6 +24,11 @@ pub fn leases_of(snapshot: &Snapshot, task: TaskIx) -> impl Iterator<Item = (&Id
     resources.map(|resource| (resource, snapshot.records.get(&Item::new(Kind::Lease, resource.as_str()))))
 }
 
+/// Whether somebody holds one of the exclusive resources of `task`.
+pub fn is_any_held(snapshot: &Snapshot, task: TaskIx) -> bool {
+    leases_of(snapshot, task).any(|(_, lease)| snapshot.availability(lease) == Availability::Live)
+}
+
 /// Refuses while a resource that the task's checks may use is leased for another task, or by another merge.
 pub fn check_unshared(snapshot: &Snapshot, task: TaskIx, merger: &Caller) -> Result<()> {
     if !snapshot.policy.has_checks() {

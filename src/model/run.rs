@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Problem, Result, text};
 use crate::model::journal::grooming::Grooming;
-use crate::model::journal::run::{Run, RunState};
-use crate::model::plan::Policy;
-use crate::model::plan::{Id, Key, TaskIx};
-use crate::model::record::Worker;
+use crate::model::journal::run::{Run, RunState, Stall};
+use crate::model::plan::ledger::Status;
+use crate::model::plan::{Id, Key, Plan, Policy, TaskIx};
+use crate::model::record::{Availability, Item, Worker};
 use crate::model::state::TaskState;
 use crate::model::usage::Usage;
 use crate::model::{Snapshot, Transaction};
@@ -93,6 +93,15 @@ pub fn add_sync_usage(snapshot: &Snapshot, by: &Worker, usage: Usage) -> Result<
     change(snapshot, &run, format!("an agent of {by} works on a sync of the run {}: {usage}", run.name))
 }
 
+/// Notes why the fleet `by` takes no new task in the view's run.
+pub fn stall(snapshot: &Snapshot, by: &Worker, stall: Stall) -> Result<Transaction> {
+    let Some(run) = snapshot.run.as_ref().filter(|run| run.state == RunState::Open) else {
+        return Ok(Transaction::default());
+    };
+    let subject = format!("{by} takes no new task in the run {} ({})", run.name, stall.cause);
+    change(snapshot, &Run { stalled: Some(stall), ..run.clone() }, subject)
+}
+
 /// `tasks` are cancelled, which takes them out of their runs. What their agents consumed stays counted there.
 pub(super) fn keep_usage_of(snapshot: &Snapshot, tasks: &[TaskIx], transaction: &mut Transaction) -> Result<()> {
     for run in &snapshot.runs {
@@ -131,4 +140,23 @@ pub fn promoted(snapshot: &Snapshot, run: &Run, by: &Worker) -> Result<Transacti
 /// The base of the run `name`, unless a person names another.
 pub fn usual_base(policy: &Policy, name: &Id) -> String {
     format!("{}integration/{}", policy.ref_prefix.as_str(), name.key())
+}
+
+/// The tasks that a run has completed, and that would have to wait for others again under the `edited` plan. The run's
+/// ledger would then be invalid, which the default branch's cannot show before the promotion.
+pub fn unfit_for_runs(snapshot: &Snapshot, edited: &Plan) -> Vec<Problem> {
+    let graph = &edited.graph;
+    let claim = |task: TaskIx| snapshot.records.get(&Item::task(&graph[task].key));
+    let in_run = |task: TaskIx| {
+        let run = snapshot.run_of(claim(task)?.summary()?)?;
+        (snapshot.availability(claim(task)) == Availability::Complete && edited.is_open(task)).then_some(run)
+    };
+    let statuses = graph.indexes().map(|task| in_run(task).map(|_| Status::Complete).or(edited.status(task)));
+    let promoted = Plan::from_statuses(graph.clone(), statuses.collect());
+    let problem = |task: TaskIx| {
+        let (run, open) = (in_run(task)?, text::list(promoted.open_completes(task).map(|edge| &graph[edge.task].id)));
+        let message = format!("the run {} has completed it, so it cannot wait for {open}", run.name);
+        Some(Problem::new(graph[task].id.as_str(), None, message))
+    };
+    graph.indexes().filter(|&task| !promoted.may_complete(task)).filter_map(problem).collect()
 }

@@ -9,12 +9,12 @@ use crate::model::journal::Journal;
 use crate::model::journal::fix::{Fix, Fixes};
 use crate::model::journal::grooming::Grooming;
 use crate::model::journal::review::Review;
-use crate::model::journal::run::{Run, RunState};
+use crate::model::journal::run::{Run, RunState, Stall, StallCause};
 use crate::model::plan::graph::Stage;
 use crate::model::plan::ledger::Status;
 use crate::model::plan::{Graph, Id, Key, Plan, Policy, TaskIx};
 use crate::model::record::{
-    Availability, Item, Kind, ROLE_PREFIX, Record, State, Stored, Summary, archive_branch, task_branch,
+    Availability, Item, Kind, ROLE_PREFIX, Record, State, Stored, Summary, Worker, archive_branch, task_branch,
 };
 
 /// Where a snapshot was read.
@@ -67,6 +67,8 @@ pub struct Snapshot {
     pub runs: Vec<Run>,
     /// Submitted tasks whose head is already on their target. Only git can tell, so views fill it in after the read.
     pub merged_by_hand: Vec<TaskIx>,
+    /// The names of this clone's fleets that are not running. Views fill it in too.
+    pub stopped_fleets: Vec<Worker>,
     /// A tip of the archive that this clone has seen, if the archive no longer has all of its records.
     pub lost_archive: Option<Oid>,
     plan: Result<Plan>,
@@ -107,6 +109,7 @@ impl Snapshot {
             grooming,
             feedback,
             merged_by_hand: Vec::new(),
+            stopped_fleets: Vec::new(),
             lost_archive: None,
             in_scope: Vec::new(),
         };
@@ -148,6 +151,13 @@ impl Snapshot {
         let run = self.runs.iter().find(|run| Some(&run.name) == summary.run.as_ref())?;
         // A promoted run's name may be used again. What that one finished is on the default branch, and not this one's.
         if run.state != RunState::Promoting && self.is_finished_on_default(summary) { None } else { Some(run) }
+    }
+
+    /// Why a fleet stopped taking tasks in `run`, if nothing has moved since that could have cured it.
+    pub fn stall_of(&self, run: &Run) -> Option<StallCause> {
+        let Stall { cause, at } = run.stalled.filter(|_| run.state == RunState::Open)?;
+        let now_at = if cause == StallCause::Sync { Some(run.fork_point) } else { self.heads.get(&run.base) };
+        (now_at == Some(at)).then_some(cause)
     }
 
     fn is_finished_on_default(&self, summary: &Summary) -> bool {

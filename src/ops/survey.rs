@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::base::{Oid, Result};
-use crate::exec;
+use crate::exec::{self, Lock};
 use crate::git::Repo;
+use crate::local::Fleets;
 use crate::model::Snapshot;
 use crate::model::plan::{Id, POLICY_PATH, TaskIx};
+use crate::model::record::Worker;
 use crate::model::state::{Stage, TaskState};
 use crate::store::work::Work;
 use crate::store::{Store, View};
@@ -38,7 +40,15 @@ fn read_view(store: &Store, view: &View) -> Result<Snapshot> {
         state.head.zip(target).is_some_and(|(head, target)| repo.has(head) && repo.contains(target, head))
     };
     snapshot.merged_by_hand = unmerged(&snapshot).filter(is_on_target).map(|state| state.task).collect();
+    snapshot.stopped_fleets = stopped_fleets(store).unwrap_or_default();
     Ok(snapshot)
+}
+
+/// None while a fleet is starting.
+fn stopped_fleets(store: &Store) -> Result<Vec<Worker>> {
+    let fleets = Fleets(&store.settings.plan);
+    let Some(turn) = Lock::try_existing(&fleets.turn_path())? else { return Ok(Vec::new()) };
+    Ok(fleets.stopped(&turn)?.into_iter().map(|fleet| fleet.name).collect())
 }
 
 /// The submitted tasks whose work their target has. Unlike [`read`], this fetches, so it also finds a squash, and a
@@ -75,7 +85,7 @@ pub fn read_with_edits(store: &Store, run: Option<Id>) -> Result<(Snapshot, Vec<
     Ok((snapshot, edits))
 }
 
-fn unpublished_edits(store: &Store, snapshot: &Snapshot) -> Result<Vec<String>> {
+pub(super) fn unpublished_edits(store: &Store, snapshot: &Snapshot) -> Result<Vec<String>> {
     let settings = &store.settings;
     let graph = settings.graph_path(&snapshot.policy)?;
     let Some(design) = settings.design(&snapshot.policy)? else {

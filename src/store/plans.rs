@@ -47,6 +47,14 @@ pub(super) fn invalid_plan(source: &str, problems: Vec<Problem>) -> Error {
     .cause(crate::base::Cause::InvalidPlan)
 }
 
+/// The faults show only with the ledger of a run's base, so `check` would find none.
+fn unfit_for_run(source: &str, problems: Vec<Problem>) -> Error {
+    let message =
+        format!("the plan on {source} is invalid with the ledger on the run's base, so it authorises no work there");
+    Error { message, ..invalid_plan(source, problems) }
+        .hint("take back the change to those tasks, as with `git delivery edit CHILD --unset parent --push`")
+}
+
 impl Store {
     /// The policy as last fetched from the default branch, with no network call.
     pub fn last_policy(&self) -> Result<Policy> {
@@ -136,7 +144,12 @@ impl Store {
                         files.insert(name, on_base);
                     }
                 }
-                Plan::new(graph, files).map(|plan| plan.with_default_ledger(on_default))
+                match Plan::new(graph.clone(), files) {
+                    Err(problems) if Plan::new(graph, on_default.clone()).is_ok() => {
+                        return Err(unfit_for_run(&self.origin.describe(branch), problems));
+                    }
+                    plan => plan.map(|plan| plan.with_default_ledger(on_default)),
+                }
             }
         };
         Ok((plan.map_err(|problems| invalid_plan(&self.origin.describe(branch), problems))?, blob))

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::base::text;
 use crate::model::Snapshot;
-use crate::model::journal::run::{Run, RunState};
+use crate::model::journal::run::{Run, RunState, StallCause};
 use crate::model::plan::Id;
 use crate::model::state::{Attention, Concern, Stage, TaskState, needing_attention};
 use crate::model::usage::Usage;
@@ -21,6 +21,8 @@ pub struct RunProgress<'a> {
     pub left: usize,
     /// Whether any of those can move on with no person's help.
     pub can_move: bool,
+    /// Why its fleet takes no new task.
+    pub stalled: Option<StallCause>,
     /// What the agents of its tasks have consumed, as far as they report it.
     pub usage: Usage,
     /// The command that promotes it, once there is something to promote.
@@ -47,6 +49,7 @@ impl<'a> RunProgress<'a> {
             merged,
             left: left.len(),
             can_move: run.state == RunState::Open && left.iter().any(|state| state.stage.is_moving()),
+            stalled: snapshot.stall_of(run),
             usage: run.usage_with(
                 tasks.iter().filter(|state| state.run() == Some(run)).filter_map(|state| state.claim?.usage),
             ),
@@ -56,6 +59,15 @@ impl<'a> RunProgress<'a> {
 
     /// A run that has come as far as it can waits for a person.
     fn attention(&self) -> Option<Attention> {
+        if let Some(cause) = self.stalled {
+            let why = match cause {
+                StallCause::Sync => "the default branch could not be merged into its base",
+                StallCause::Red => "its base fails `verify`; mend that on the default branch first",
+            };
+            let reason = format!("no new task is taken in the run {}, because {why}", self.name);
+            let command = format!("git delivery run sync {}", self.name);
+            return Some(Attention { kind: Concern::Stalled, task: self.name.to_string(), reason, command });
+        }
         let command = self.promote.clone().filter(|_| !self.can_move)?;
         let reason = match self.state {
             RunState::Promoting => format!("the promotion of the run {} is not finished", self.name),

@@ -2,19 +2,24 @@
 //!
 //! A fleet commits unfinished work before it lets go of a task, but a linter's hook may well refuse half-done code. Such
 //! work must not be pushed, and the next claim has a new worktree. So it is moved there, still uncommitted.
+//! A fleet that is killed commits nothing, so the work is on offer from the moment that an agent starts on it.
 
-use super::archive;
 use super::commit::{is_merging, stage};
 use super::leftovers::Leftover;
+use super::{archive, registry};
 use crate::base::{Error, Oid, Result};
 use crate::exec;
 use crate::git::Repo;
 use crate::local::{Binding, WorktreeProgress};
 use crate::store::Store;
 
-/// Notes that the owner of `worktree` has stopped, and that whatever is uncommitted there is for the next one.
+/// Notes that whatever the owner of `worktree` leaves uncommitted is for the next one.
 pub fn offer(worktree: &Repo) -> Result<()> {
     WorktreeProgress::update(worktree, |progress| progress.is_handed_on = true)
+}
+
+pub fn withdraw(worktree: &Repo) -> Result<()> {
+    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = false)
 }
 
 /// Takes in what the claim just before this one offers. Whatever goes wrong, the task can start and the work stays put.
@@ -24,7 +29,7 @@ pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Resul
             continue;
         }
         let from = Repo::open(&path)?;
-        if !WorktreeProgress::read(&from)?.is_handed_on {
+        if !WorktreeProgress::read(&from)?.is_handed_on || Leftover::work(&from).is_ok_and(|work| work.is_empty()) {
             continue;
         }
         // An owner in between has gone on without this work, so it may be long outdated.
@@ -38,7 +43,7 @@ pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Resul
             Ok(()) => format!("the work that was left uncommitted in {path} is now in the new worktree"),
             Err(error) => format!("the work that was left uncommitted in {path} stays there: {}", error.message),
         });
-        WorktreeProgress::update(&from, |progress| progress.is_handed_on = false)?;
+        withdraw(&from)?;
     }
     Ok(())
 }
@@ -48,7 +53,8 @@ pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Resul
 fn move_work(from: &Repo, to: &Repo, binding: &Binding) -> Result<()> {
     let head_of = |worktree: &Repo| worktree.ref_target("HEAD").ok_or_else(|| Error::refused("it has no commit"));
     let (old_head, new_head) = (head_of(from)?, head_of(to)?);
-    if is_merging(to) {
+    let _lock = registry::use_lock(from)?.ok_or_else(|| Error::refused("an agent is still at work on it"))?;
+    if is_merging(from) || is_merging(to) {
         return Err(Error::refused("the branch has a conflict to resolve first"));
     }
     stage(from, &Leftover::work(from)?)?;

@@ -57,7 +57,15 @@ pub(super) fn confine(worktree: &Repo, before: Option<String>) -> Result<()> {
     let config = |arguments: &[&str]| worktree.git().arg("config").args(arguments).run();
     if needs_own_setting {
         if worktree.config_bool("extensions.worktreeConfig") != Some(true) {
+            // A submodule has this setting. With the extension it would hold in every worktree: see git-worktree(1).
+            if let Some(checkout) = worktree.config("core.worktree") {
+                let of_primary = worktree.common_dir().join("config.worktree");
+                config(&["--file", &of_primary.to_string_lossy(), "core.worktree", &checkout])?;
+            }
             config(&["--local", "extensions.worktreeConfig", "true"])?;
+            if worktree.config("core.worktree").is_some() {
+                config(&["--local", "--unset-all", "core.worktree"])?;
+            }
         }
         config(&["--worktree", KEY, &change.to])?;
     }

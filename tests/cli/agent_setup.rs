@@ -97,3 +97,16 @@ fn a_pushed_edit_follows_links_and_adds_no_file_that_git_ignores() {
     assert!(app.read("AGENTS.md").starts_with("# Rules\n\n<!-- git-delivery:begin -->"));
     assert_eq!(app.read(".mcp.json"), r#"{"mine": true}"#);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_pushed_edit_writes_nothing_into_a_submodule() {
+    let world = World::new();
+    let app = world.project(Transport::Path, &graph(&["A"]));
+    std::os::unix::fs::symlink("shared/AGENTS.md", app.path.join("AGENTS.md")).unwrap();
+    std::fs::create_dir(app.path.join("shared")).unwrap();
+    app.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},shared", app.rev("HEAD").unwrap())]);
+    app.publish("Share the rules");
+    app.run(&["init", "--push", "--agents", "claude"]).code(0).says("AGENTS.md was left as it is");
+    assert!(world.store().git(&["ls-tree", "main", "shared"]).starts_with("160000 commit"));
+}

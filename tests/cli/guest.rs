@@ -237,12 +237,14 @@ fn no_commit_of_a_fleet_and_no_ledger_file_names_the_home_folder() {
 }
 
 #[test]
-fn uninstall_keeps_work_whose_branch_the_remote_has_deleted() {
-    let world = World::new();
-    let app = plain(&world, Transport::Path, &["A"]);
-    let head = submitted(&app, "A").rev("HEAD");
-    assert_eq!(app.rev("origin/task/a"), head);
-    world.store().git(&["branch", "-qD", "task/a"]);
-    app.json(&["uninstall"]);
-    assert_eq!(app.rev("task/a"), head);
+fn uninstall_keeps_work_whose_branch_the_remote_has_deleted_or_replaced() {
+    for change in [["branch", "-q", "-D", "task/a"], ["branch", "-qf", "task/a", "main"]] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        let head = submitted(&app, "A").rev("HEAD");
+        assert_eq!(app.rev("origin/task/a"), head);
+        world.store().git(&change);
+        app.json(&["uninstall"]);
+        assert_eq!(app.rev("task/a"), head);
+    }
 }

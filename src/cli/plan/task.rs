@@ -48,7 +48,7 @@ pub struct Edit {
     /// A new title
     #[arg(long, value_parser = not_blank)]
     title: Option<String>,
-    /// A new ID, for a task that was never claimed; edges follow
+    /// A new ID, for a task that was never claimed, answered or groomed; edges follow
     #[arg(long)]
     id: Option<Id>,
     #[command(flatten)]

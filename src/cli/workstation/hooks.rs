@@ -117,6 +117,9 @@ pub fn render_hooks(out: &mut Out, hooks: &Hooks, policy: &Policy) {
     for hook in &hooks.hooks {
         let style = if matches!(hook.state, State::Installed | State::Called) { GOOD } else { WARN };
         out.put(format_args!("  {:<12}", hook.name)).styled(style, hook.state);
+        if hook.edited {
+            out.styled(WARN, ", with lines that somebody added");
+        }
         if let Some(chained) = &hook.chained {
             out.styled(DIM, format_args!(", and runs {}", chained.display()));
         }

@@ -36,6 +36,8 @@ struct BaseState {
 struct Setback {
     /// The tip of the default branch.
     default: Oid,
+    /// What the base had of that branch then.
+    fork_point: Oid,
     kind: SetbackKind,
 }
 
@@ -85,6 +87,12 @@ impl Base {
     /// Why no new work is taken, and what a person must do.
     pub fn trouble(&self) -> Option<String> {
         self.state().trouble()
+    }
+
+    /// The run's fork point, if there is such trouble.
+    pub fn stuck_at(&self) -> Option<Oid> {
+        let state = self.state();
+        state.trouble().and(state.setback.as_ref()).map(|setback| setback.fork_point)
     }
 
     /// Lets [`Self::is_due`] start another. The scheduler calls it between two looks, so that it never judges by a
@@ -166,7 +174,7 @@ impl Syncing<'_> {
             }
             Err(error) => (default, self.ask_person(&work.default, &error.message)),
         };
-        Ok(Some(Setback { default, kind }))
+        Ok(Some(Setback { default, fork_point, kind }))
     }
 
     fn go_on_despite(&self, red: &RedDefault, last: Option<&Setback>) -> SetbackKind {

@@ -17,6 +17,7 @@ use crate::model::state::TaskState;
 use crate::ops;
 use crate::ops::submit::SubmitRequest;
 use crate::workspace::commit::{self, CommittedWork};
+use crate::workspace::hand_on;
 use crate::workspace::sync::conflicts_in;
 
 impl Job<'_> {
@@ -39,6 +40,7 @@ impl Job<'_> {
                 }
                 let role = if is_fix { Role::Fixer } else { Role::Builder };
                 let prompt = self.builder_prompt(snapshot, state)?;
+                hand_on::offer(self.place().0)?;
                 match self.run_agent(snapshot, state.task, role, &prompt)? {
                     ControlFlow::Continue(finished) => finished,
                     ControlFlow::Break(outcome) => return Ok(outcome),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Job, JobMessage, JobOutcome, MAX_FAILURES};
-use crate::base::{Cause, Kind, Result, Span};
+use crate::base::{Cause, Kind, Result, Span, Timestamp};
 use crate::exec::Backoff;
 use crate::fleet::memory::Memory;
 use crate::fleet::{Event, Phase, Role, attempt};
@@ -36,7 +36,8 @@ impl Job<'_> {
         let (snapshot, task) = self.read()?;
         let own = self.own_claim(&snapshot, task);
         let is_held = own.is_some_and(|summary| summary.state.is_held());
-        self.start_anew_if_steered(&snapshot, task, is_held);
+        self.stop_ownerless_agent(&snapshot, task)?;
+        let was_steered = self.start_anew_if_steered(&snapshot, task, is_held);
         if own.is_some() && !is_held && self.fleet.stage(&TaskState::of(&snapshot, task)) == Stage::InReview {
             // A new claim would void the submission, so it is reviewed where it was built.
             self.find_place()?;
@@ -55,7 +56,29 @@ impl Job<'_> {
             }
             self.lease_resources()?;
         }
-        self.wait_until_quiet().map(|()| None)
+        if was_steered { self.discard_running_attempt() } else { self.wait_until_quiet() }.map(|()| None)
+    }
+
+    /// The agent of a killed fleet goes on until its lease ends, even if a person has freed the task since.
+    fn stop_ownerless_agent(&self, snapshot: &Snapshot, task: TaskIx) -> Result<()> {
+        let state = TaskState::of(snapshot, task);
+        let Some(freed) = state.claim.filter(|_| state.holder().is_none() && !state.is_submitted()) else {
+            return Ok(());
+        };
+        let clone = self.store.settings.work(&snapshot.plan()?.graph, &self.fleet.run.repository)?;
+        attempt::stop_all(&clone, |binding| binding.id.key() == self.id.key() && binding.epoch <= freed.epoch)
+    }
+
+    /// Ends an agent that a killed fleet started before a person spoke, and counts only what it consumed.
+    fn discard_running_attempt(&mut self) -> Result<()> {
+        let Some((worktree, _)) = &self.place else { return Ok(()) };
+        let (quiet, finished) = attempt::wait_until_quiet(worktree, &mut |_| Timestamp(0))?;
+        self.quiet = Some(quiet);
+        if let Some(finished) = finished {
+            let (snapshot, task) = self.read()?;
+            self.account_for(&snapshot, task, finished)?;
+        }
+        Ok(())
     }
 
     /// The task's record, if its latest epoch is this job's worker's.
@@ -263,7 +286,7 @@ impl Job<'_> {
                 .map(|_| true);
         }
         if let Err(error) = self.keep_work(&snapshot, task) {
-            let message = format!("its changes stay uncommitted, for its next builder in this clone: {error}");
+            let message = format!("its changes stay uncommitted in this clone: {error}");
             self.tell(Event::Warning { message });
         }
         let holder = Holder::from(self.place().1);

@@ -88,7 +88,7 @@ impl Job<'_> {
             Err(red @ Stop::RedTarget { .. }) => {
                 let error = red.into_error();
                 let (message, hint) = (error.message, error.hint.unwrap_or_default());
-                let reason = format!("{message}; {hint}. A fleet also takes in a fix on the default branch");
+                let reason = format!("{message}; {hint}. A running fleet syncs by itself");
                 Ok(JobOutcome::BaseIsRed { tip: snapshot.heads.get(&self.fleet.run.base), reason })
             }
             // Somebody has ended the check, which says nothing about the task. The scheduler finds it again.

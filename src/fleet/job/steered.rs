@@ -35,10 +35,10 @@ impl Job<'_> {
     }
 
     /// Forgets what no longer holds, if the task was steered since this fleet last worked on it. `is_held` says whether
-    /// the work goes on in the same worktree.
-    pub(super) fn start_anew_if_steered(&mut self, snapshot: &Snapshot, task: TaskIx, is_held: bool) {
+    /// the work goes on in the same worktree. True if it was steered.
+    pub(super) fn start_anew_if_steered(&mut self, snapshot: &Snapshot, task: TaskIx, is_held: bool) -> bool {
         if self.memory.revision == self.handle.revision {
-            return;
+            return false;
         }
         if is_held {
             self.memory.forgive();
@@ -50,6 +50,7 @@ impl Job<'_> {
         }
         self.memory.news.summary = None;
         self.memory.revision = self.handle.revision;
+        true
     }
 
     fn retire_dropped(&self, snapshot: &Snapshot, task: TaskIx) {

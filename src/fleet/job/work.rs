@@ -1,7 +1,7 @@
 //! What a job asks of its worktree. The decisions are in [`crate::workspace`].
 
 use super::Job;
-use crate::base::{Oid, Result, text};
+use crate::base::{Cause, Oid, Result, text};
 use crate::fleet::Event;
 use crate::local::WorktreeProgress;
 use crate::model::Snapshot;
@@ -57,7 +57,12 @@ impl Job<'_> {
             published: published.tips,
             conflicted: &self.memory.conflicted,
         };
-        let committed = commit.run()?;
+        let committed = commit.run();
+        // The next fleet may have another environment, and would not know a secret for one.
+        if committed.as_ref().err().is_none_or(|error| error.is(&Cause::HoldsSecret)) {
+            hand_on::withdraw(worktree)?;
+        }
+        let committed = committed?;
         let news = committed.left_out.iter().filter(|file| !self.memory.left_out.contains(file));
         let news: Vec<String> = news.filter_map(LeftOut::notice).collect();
         if !news.is_empty() {
@@ -87,9 +92,9 @@ impl Job<'_> {
         if let Some(head) = self.memory.under_review {
             return self.restore(head);
         }
+        hand_on::offer(worktree)?;
         match (self.commit_work(snapshot, task, "Unfinished: ", ""), worktree.ref_target("HEAD")) {
             (Err(error), Some(head)) if error.is_refusal() && is_merging(worktree) => self.restore(head),
-            (Err(error), _) if !is_merging(worktree) => hand_on::offer(worktree).and(Err(error)),
             (committed, _) => committed.map(drop),
         }
     }

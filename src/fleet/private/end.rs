@@ -7,7 +7,7 @@ use crate::base::{Error, Result};
 use crate::exec::{Lock, Progress, Watcher};
 use crate::fleet::attempt;
 use crate::git::Repo;
-use crate::local::{Binding, Private};
+use crate::local::Private;
 use crate::model::journal::run::RunState;
 use crate::model::plan::Id;
 use crate::model::{Caller, Snapshot};
@@ -59,11 +59,7 @@ pub fn abort(
     let snapshot = store.read(&View::Default)?;
     let graph = &snapshot.plan()?.graph;
     // The agents of a fleet that was killed go on by themselves.
-    for (path, binding) in Binding::all(&run.clone)? {
-        if graph.find(&binding.id.key()).is_some() {
-            attempt::stop(&Repo::open(&path)?)?;
-        }
-    }
+    attempt::stop_all(&run.clone, |binding| graph.find(&binding.id.key()).is_some())?;
     let mut saved = Vec::new();
     for task in graph.indexes() {
         let retired = ops::retire::retire_task(store, snapshot.id(task).as_str(), true)?;

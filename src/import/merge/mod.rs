@@ -35,7 +35,7 @@ pub struct Known<'a> {
     pub is_held: &'a dyn Fn(&Key) -> bool,
     /// Whether the task is held or finished, or that cannot be ruled out.
     pub is_started: &'a dyn Fn(&Key) -> bool,
-    /// Whether a claim or a ledger record bears the key.
+    /// Whether a claim, a ledger record or an entry of the journal bears the key.
     pub has_record: &'a dyn Fn(&Key) -> bool,
     /// Whether the project has a file at this path.
     pub has_file: &'a dyn Fn(&str) -> bool,

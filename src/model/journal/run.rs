@@ -41,8 +41,26 @@ pub struct Run {
     /// What agents have consumed for syncs, and for tasks that were cancelled and so have left the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_usage: Option<Usage>,
+    /// The last reason for which a fleet took no new task. It may be over: see [`crate::model::Snapshot::stall_of`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stalled: Option<Stall>,
     #[serde(flatten)]
     pub other: UnknownKeys,
+}
+
+words!(StallCause, "cause" {
+    /// The default branch could not be merged into the base.
+    Sync = "sync",
+    /// The base fails its own checks.
+    Red = "red",
+});
+
+/// It ends by itself when `at` moves, so nobody has to remove it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stall {
+    pub cause: StallCause,
+    /// The fork point for a sync, and the tip of a red base.
+    pub at: Oid,
 }
 
 /// A merge of the default branch into the base that somebody had to put right, and that was verified.

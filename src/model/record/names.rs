@@ -30,11 +30,26 @@ fn check_worker(name: &str) -> Result<(), String> {
     ))
 }
 
+const FLEET_PREFIX: &str = "fleet-";
+
 impl Worker {
     /// The nearest valid name to `text`, such as an e-mail address.
     pub fn like(text: &str) -> Self {
         let name: String = text.chars().take(64).map(|c| if is_worker_char(c) { c } else { '-' }).collect();
         Self(format!("{name:-<2}").into())
+    }
+
+    /// A new fleet's name. Its workers have this name with a number after it.
+    pub fn of_fleet(nonce: &str) -> Self {
+        Self::like(&format!("{FLEET_PREFIX}{}", &nonce[..8]))
+    }
+
+    pub fn is_in_fleet(&self, fleet: &Self) -> bool {
+        self.as_str().strip_prefix(fleet.as_str()).is_some_and(|rest| rest.starts_with('-'))
+    }
+
+    pub fn is_in_any_fleet(&self) -> bool {
+        self.as_str().starts_with(FLEET_PREFIX)
     }
 }
 

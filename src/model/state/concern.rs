@@ -6,7 +6,7 @@ use super::{Stage, TaskState};
 use crate::base::text;
 use crate::model::journal::grooming::Choice;
 use crate::model::plan::graph::{Edge, TaskKind};
-use crate::model::record::{Availability, Kind, State};
+use crate::model::record::{Availability, Kind, State, Worker};
 use crate::model::{Observed, Snapshot};
 
 crate::words!(
@@ -17,6 +17,9 @@ crate::words!(
         /// It has a fix that is blocked, or is for people.
         NeedsHuman = "needs-human",
         Blocked = "blocked",
+        /// A run, and no task: its fleet takes no new work.
+        Stalled = "stalled",
+        FleetStopped = "fleet-stopped",
         Unrecorded = "unrecorded",
         Expired = "expired",
         Unpushed = "unpushed",
@@ -90,6 +93,7 @@ impl TaskState<'_> {
             Stage::Blocked if self.blocker().is_some() => Some(Concern::Blocked),
             _ if self.fixes.iter().any(|fix| !fix.is_servable()) => Some(Concern::NeedsHuman),
             Stage::Withheld if self.grooming().is_some_and(|it| needs_answer(it.decision)) => Some(Concern::Blocked),
+            _ if self.has_lost_its_fleet() => Some(Concern::FleetStopped),
             Stage::Expired => Some(Concern::Expired),
             Stage::Ready | Stage::ChangesRequested if self.is_unpushed_elsewhere(host) => Some(Concern::Unpushed),
             Stage::InReview | Stage::Approved if self.has_branch_moved() => Some(Concern::BranchMoved),
@@ -97,6 +101,15 @@ impl TaskState<'_> {
             Stage::Waiting | Stage::Delivered if self.dead_end().is_some() => Some(Concern::Stranded),
             _ => None,
         }
+    }
+
+    /// Whether a fleet of this clone holds the task, and was killed. Only that fleet, started again, has its work.
+    pub(super) fn has_lost_its_fleet(&self) -> bool {
+        let is_stopped = |worker: &Worker| self.snapshot.stopped_fleets.iter().any(|fleet| worker.is_in_fleet(fleet));
+        matches!(
+            self.stage,
+            Stage::Building | Stage::Expired | Stage::InReview | Stage::Approved | Stage::ChangesRequested
+        ) && self.holder().is_some_and(|claim| is_stopped(&claim.claimant))
     }
 
     /// The edges that hold the task up now.

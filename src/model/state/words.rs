@@ -24,6 +24,9 @@ impl TaskState<'_> {
         let (id, plan) = (self.id(), self.snapshot.valid_plan());
         let holder = || self.claim.map(|claim| self.snapshot.describe_holder(claim)).unwrap_or_default();
         let reason = match self.stage {
+            _ if self.has_lost_its_fleet() => {
+                format!("{id} is held by a fleet of this clone that is not running; start it again as you did before")
+            }
             Stage::Backlog if plan.may_start(self.task) => format!("{id} is in the backlog"),
             Stage::Backlog => format!("{id} is in the backlog, and waits for {}", self.prerequisites()),
             Stage::Withheld => {
@@ -94,6 +97,10 @@ impl TaskState<'_> {
         let id = self.id();
         let delivery = |arguments: String| Some(format!("git delivery {arguments}"));
         match self.stage {
+            _ if self.has_lost_its_fleet() => match self.run().filter(|run| run.state == RunState::Open) {
+                Some(run) => delivery(format!("fleet --run {}", run.name)),
+                None => delivery("fleet".to_owned()),
+            },
             Stage::Done | Stage::Cancelled | Stage::OutOfScope | Stage::Building => None,
             Stage::Backlog | Stage::Withheld => delivery(format!("groom {id} promote")),
             Stage::Waiting | Stage::Delivered => self.way_out_of_dead_end(),

@@ -41,6 +41,12 @@ pub(super) fn hooks(repo: &Repo) -> Result<Vec<Diagnosis>> {
     }
     let status = hooks::status(repo)?;
     if status.are_active() {
+        if let Some(hook) = status.hooks.iter().find(|hook| hook.edited) {
+            let message =
+                format!("{} has lines that somebody added, which may keep it from checking anything", hook.name);
+            let fix = "read them, or run `git delivery hooks uninstall` and then `git delivery hooks install`";
+            return Ok(vec![Check::Hooks.finds(Level::Warning, message, fix)]);
+        }
         return Ok(vec![Check::Hooks.ok(format!("active in {}", status.folder.display()))]);
     }
     let faulty = || status.hooks.iter().filter(|hook| matches!(hook.state, State::Outdated | State::Missing));

@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::PlanFiles;
+use super::{PlanFiles, Tree};
 use crate::base::{Error, Kind, Oid, Result};
 use crate::model::Snapshot;
+use crate::model::journal::fix::Fixes;
+use crate::model::journal::grooming::Grooming;
+use crate::model::journal::steering::Steering;
 use crate::model::plan::{Graph, Id, Key};
+use crate::ops::survey;
 use crate::store::{Store, View};
 
 /// How far back the graph's history is searched for tasks that were removed before anybody claimed them.
@@ -13,9 +17,10 @@ const COMMITS_SEARCHED: usize = 500;
 
 /// The keys that a new task must not get by default.
 pub(super) struct UsedIds {
-    /// Those of every record. They cannot be asked for either.
+    /// Those of [`recorded_keys`]. They cannot be asked for either.
     recorded: HashSet<Key>,
-    removed: HashSet<Key>,
+    /// Those of tasks that other versions of the graph have.
+    elsewhere: HashSet<Key>,
 }
 
 impl UsedIds {
@@ -25,7 +30,9 @@ impl UsedIds {
             Some(snapshot) => recorded_keys(store, snapshot)?,
             None => recorded_keys(store, &store.read(&View::Default)?)?,
         };
-        Ok(Self { recorded, removed: removed_tasks(files) })
+        let mut elsewhere = removed_tasks(files);
+        elsewhere.extend(unpublished_tasks(store, files).into_iter().flatten());
+        Ok(Self { recorded, elsewhere })
     }
 
     /// Adding a task to the working tree must work offline. Only the clone's history counts then.
@@ -33,14 +40,14 @@ impl UsedIds {
         match Self::find(store, files) {
             Err(error) if error.kind == Kind::Remote => {
                 store.warn(format!("the new ID is not checked against the store's claims: {}", error.message));
-                Ok(Self { recorded: HashSet::new(), removed: removed_tasks(files) })
+                Ok(Self { recorded: HashSet::new(), elsewhere: removed_tasks(files) })
             }
             result => result,
         }
     }
 
     pub fn all(&self) -> Vec<Key> {
-        self.recorded.union(&self.removed).cloned().collect()
+        self.recorded.union(&self.elsewhere).cloned().collect()
     }
 
     pub fn is_recorded(&self, key: &Key) -> bool {
@@ -49,17 +56,28 @@ impl UsedIds {
 
     pub fn check_is_new(&self, id: &Id) -> Result<()> {
         if self.is_recorded(&id.key()) {
-            return Err(Error::usage(format!("the ID {id} is taken: a task of that name has been claimed"))
+            return Err(Error::usage(format!("the ID {id} is taken: a task of that name has been claimed or steered"))
                 .hint("choose another, or leave out --id to get a free one"));
         }
         Ok(())
     }
 }
 
-/// The key of every record, archived or not.
+/// Every key under which the store has something: a record, archived or not, or what people have said of a task.
 pub fn recorded_keys(store: &Store, snapshot: &Snapshot) -> Result<HashSet<Key>> {
     let on_branches = snapshot.records.iter().map(|record| record.item.key.clone());
-    Ok(on_branches.chain(store.archived_keys(snapshot)?).collect())
+    // A broken policy hides the journal, and must not keep the plan from being mended.
+    let in_journal = snapshot.journal().into_iter().flat_map(|journal| {
+        journal.names::<Steering>().chain(journal.names::<Grooming>()).chain(journal.names::<Fixes>())
+    });
+    Ok(on_branches.chain(store.archived_keys(snapshot)?).chain(in_journal.map(Key::of)).collect())
+}
+
+/// For an edit of the default branch: the tasks of this checkout's graph, if that has edits that are still to be pushed.
+fn unpublished_tasks(store: &Store, files: &PlanFiles<'_>) -> Option<Vec<Key>> {
+    survey::unpublished_edits(store, files.snapshot?).ok().filter(|edits| edits.contains(&files.graph_path))?;
+    let file = Tree::Worktree(files.graph_history().0).read(&files.graph_path).ok()??;
+    Some(Graph::parse(&files.graph_path, &file).ok()?.tasks.into_iter().map(|task| task.key).collect())
 }
 
 /// The tasks of each recent version of the graph that was followed by a shorter one. Reading every version would take

@@ -78,6 +78,7 @@ pub fn edit_plan<T: Serialize + DeserializeOwned>(
     let _lock = Lock::acquire(&design.state_dir().join("edit.lock"))?;
     let (workdir, is_dry_run) = (plan.require_workdir()?, destination != Destination::Worktree);
     let mut files = PlanFiles::new(
+        store,
         settings.graph_path(&policy)?,
         None,
         local_plan::local_ledger(workdir)?,
@@ -109,6 +110,7 @@ fn edit_merged<T: Serialize + DeserializeOwned>(
         let graph_origin = design.as_ref().unwrap_or(plan);
         check_may_create(graph_origin, &branch, graph_tip)?;
         let mut files = PlanFiles::new(
+            store,
             store.settings.graph_path(&snapshot.policy)?,
             Some(snapshot),
             store.ledger_of(tip)?,
@@ -153,7 +155,8 @@ fn bring_along(store: &Store, origin: &Origin, updates: &[crate::git::RefUpdate]
     let (branch, tip) = updates.first().and_then(|update| Some((&update.branch, update.new?)))?;
     if let Err(error) = origin.bring_along(branch, tip) {
         store.warn(format!(
-            "the commit is pushed, and your {branch} was left as it is ({}); catch up with `git pull`",
+            "the commit is pushed, and your {branch} was left as it is ({}); commit any changes of your own, and \
+             catch up with `git pull`",
             error.message
         ));
     }
@@ -199,7 +202,8 @@ pub fn edit_task(
             let used = UsedIds::find(store, files)?;
             if used.is_recorded(&Key::of(name)) {
                 return Err(Error::refused(format!(
-                    "{name} has been claimed, and under a new ID it could get a second owner"
+                    "{name} has been claimed or steered, and under a new ID it could get a second owner, \
+                     or lose what people have said of it"
                 ))
                 .hint("change its --title instead"));
             }

@@ -10,12 +10,13 @@ use super::tree::Tree;
 use crate::base::{Error, Oid, Problem, Result, text};
 use crate::exec::{Staged, both, files};
 use crate::git::Repo;
-use crate::model::Snapshot;
 use crate::model::plan::LedgerFiles;
 use crate::model::plan::edit::Document;
 use crate::model::plan::{Graph, POLICY_PATH, Plan, Policy, ledger};
+use crate::model::{Snapshot, run};
 use crate::ops::local_plan::{self, LocalPlan};
 use crate::ops::views::generate::ViewFolder;
+use crate::store::{Store, View};
 use crate::views::GraphText;
 
 /// By path. `None` removes the file.
@@ -35,6 +36,7 @@ pub struct PlanFiles<'a> {
     pub updates_views: bool,
     /// As it is before the edit.
     pub ledger: Rc<LedgerFiles>,
+    store: &'a Store,
     plan: Tree<'a>,
     design: Tree<'a>,
     pub(super) changed: Changes,
@@ -42,6 +44,7 @@ pub struct PlanFiles<'a> {
 
 impl<'a> PlanFiles<'a> {
     pub(super) fn new(
+        store: &'a Store,
         graph_path: String,
         snapshot: Option<&'a Snapshot>,
         ledger: LedgerFiles,
@@ -54,6 +57,7 @@ impl<'a> PlanFiles<'a> {
             snapshot,
             updates_views,
             ledger: Rc::new(ledger),
+            store,
             plan,
             design,
             changed: Changes::new(),
@@ -153,7 +157,12 @@ impl<'a> PlanFiles<'a> {
     /// Refuses a result that is invalid, and otherwise gives the views that change with it.
     /// In a working tree, faults that were already there may stay: mending them can take several edits.
     fn check(&self) -> Result<Changes> {
-        let mut problems = match if self.changed.is_empty() { Ok(None) } else { self.validate(true)? } {
+        let validated = if self.changed.is_empty() { Ok(None) } else { self.validate(true)? };
+        let fits_runs = |valid: Option<(Plan, Policy)>| {
+            let problems = valid.as_ref().map(|(plan, _)| self.unfit_for_runs(plan)).unwrap_or_default();
+            if problems.is_empty() { Ok(valid) } else { Err(problems) }
+        };
+        let mut problems = match validated.and_then(fits_runs) {
             Ok(Some((plan, policy))) if self.updates_views => return self.views(&plan.graph, &policy),
             Ok(_) => return Ok(Changes::new()),
             Err(problems) => problems,
@@ -172,6 +181,17 @@ impl<'a> PlanFiles<'a> {
         ))
         .problems(problems)
         .hint("correct that, and run the command again"))
+    }
+
+    /// An edit of the working tree asks the store only where that can matter, and works offline.
+    fn unfit_for_runs(&self, plan: &Plan) -> Vec<Problem> {
+        if plan.graph.indexes().all(|task| !plan.is_open(task) || plan.may_complete(task)) {
+            return Vec::new();
+        }
+        match self.snapshot {
+            Some(snapshot) => run::unfit_for_runs(snapshot, plan),
+            None => self.store.read(&View::Default).map(|read| run::unfit_for_runs(&read, plan)).unwrap_or_default(),
+        }
     }
 
     fn views(&self, graph: &Graph, policy: &Policy) -> Result<Changes> {

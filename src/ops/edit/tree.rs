@@ -36,7 +36,7 @@ impl Tree<'_> {
     pub(super) fn place_of(self, path: &str) -> Result<Result<String, &'static str>> {
         let Self::Commit(origin, Some(commit)) = self else { return Ok(Ok(path.to_owned())) };
         let Some(path) = origin.follow_links(commit, path)? else {
-            return Ok(Err("it is a link that leads out of the repository"));
+            return Ok(Err("it leads out of the repository, through a link or into a submodule"));
         };
         let is_ignored = || origin.repo.git().args(["check-ignore", "--quiet", "--", &path]).run().is_ok();
         if self.read_whole(&path)?.is_none() && is_ignored() {

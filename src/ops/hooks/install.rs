@@ -33,6 +33,8 @@ pub struct HookState {
     pub state: State,
     /// The earlier hook that the shim runs too.
     pub chained: Option<PathBuf>,
+    /// The user has added lines to the shim, which may keep it from running ours.
+    pub edited: bool,
 }
 
 crate::words! {
@@ -109,17 +111,19 @@ pub fn status(repo: &Repo) -> Result<Hooks> {
             // Husky's folder holds only stubs, for the scripts one level up.
             let husky = folder.parent().filter(|_| folder.ends_with("_"));
             if !is_executable(&folder.join(name.as_str())) {
-                return Ok(HookState { name, state: State::Missing, chained: None });
+                return Ok(HookState { name, state: State::Missing, chained: None, edited: false });
             }
             let mut scripts = [&*folder].into_iter().chain(husky).flat_map(|dir| fs::read(dir.join(name.as_str())));
             let calls =
                 |line: &[u8]| !line.trim().starts_with(b"#") && line.contains_str(format!("delivery hooks run {name}"));
             let state = if scripts.any(|script| script.lines().any(calls)) { State::Called } else { State::Missing };
-            return Ok(HookState { name, state, chained: None });
+            return Ok(HookState { name, state, chained: None, edited: false });
         };
-        let is_current = files::read(&path)? == Some(updated_shim(name, &path)?.into_bytes()) && is_executable(&path);
+        let script = updated_shim(name, &path)?;
+        let edited = script != shim(name)?;
+        let is_current = files::read(&path)? == Some(script.into_bytes()) && is_executable(&path);
         let chained = Some(chain::earlier(&folder, name)).filter(|earlier| is_executable(earlier));
-        Ok(HookState { name, state: if is_current { State::Installed } else { State::Outdated }, chained })
+        Ok(HookState { name, state: if is_current { State::Installed } else { State::Outdated }, chained, edited })
     };
     let hooks = Hook::ALL.iter().map(state).collect::<Result<_>>()?;
     Ok(Hooks { folder, left_alone, hooks, kept: Vec::new() })

@@ -63,6 +63,7 @@ fn make_bases(store: &Store, snapshot: &Snapshot, caller: &Caller, request: &New
         tasks,
         resolutions: Vec::new(),
         other_usage: None,
+        stalled: None,
         other: Default::default(),
     };
     let mut moves = Moves::default();

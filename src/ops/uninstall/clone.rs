@@ -10,7 +10,7 @@ use super::Uninstalled;
 use crate::base::{Error, Oid, Result};
 use crate::exec::{Lock, files};
 use crate::git::Repo;
-use crate::local::Binding;
+use crate::local::{Binding, Fleets};
 use crate::store::Store;
 use crate::workspace::retire::Retirement;
 use crate::workspace::sync_worktree::is_sync_worktree;
@@ -23,7 +23,7 @@ const KEPT_FILES: &str = "kept";
 pub(super) fn refuse_if_in_use(repo: &Repo) -> Result<()> {
     let mut locks = files::list(&repo.state_dir())?;
     locks.retain(|path| path.extension().is_some_and(|extension| extension == "lock"));
-    locks.extend(files::list(&repo.state_dir().join("fleet"))?.iter().map(|fleet| fleet.join("lock")));
+    locks.extend(Fleets(repo).folders()?.iter().map(|folder| Fleets::lock_path(folder)));
     for (worktree, _) in Binding::all(repo)? {
         locks.push(registry::use_lock_path(&Repo::open(&worktree)?));
     }
@@ -45,8 +45,8 @@ pub(super) fn remove_worktrees(store: &Store, done: &mut Uninstalled) -> Result<
     let list = || store.work_origin(repo.clone())?.list();
     let listing = if tasks.is_empty() { None } else { list().ok() };
     for (id, branch) in &tasks {
-        let is_pushed = listing.as_ref().is_some_and(|listing| listing.heads.get(branch).is_some());
-        let has_landed = |commit| is_on_another_branch(repo, commit, branch, is_pushed);
+        let pushed = listing.as_ref().and_then(|listing| listing.heads.get(branch));
+        let has_landed = |commit| is_on_another_branch(repo, commit, branch, pushed);
         let retirement =
             Retirement { store, repo, id, branch, policy: &policy, may_archive: false, has_landed: &has_landed };
         match retirement.run() {
@@ -76,8 +76,9 @@ pub(super) fn remove_worktrees(store: &Store, done: &mut Uninstalled) -> Result<
     Ok(())
 }
 
-/// The remote's copy of the task's `own` branch counts only while it `is_pushed`: a stale one goes at the next fetch.
-fn is_on_another_branch(repo: &Repo, commit: Oid, own: &str, is_pushed: bool) -> Result<bool> {
+/// The remote's copy of the task's `own` branch counts only as it is `pushed` now: a stale one goes at the next fetch.
+fn is_on_another_branch(repo: &Repo, commit: Oid, own: &str, pushed: Option<Oid>) -> Result<bool> {
+    let is_pushed = pushed.is_some_and(|tip| repo.contains(tip, commit));
     let list = ["for-each-ref", "--format=%(refname)", "--contains", &commit.to_string(), "refs/heads", "refs/remotes"];
     let (local, ending) = (format!("refs/heads/{own}"), format!("/{own}"));
     Ok(repo.git().args(list).text()?.lines().any(|name| name != local && (is_pushed || !name.ends_with(&ending))))

@@ -1,14 +1,12 @@
 //! Merging a source into the plan.
 
-use std::collections::HashSet;
-
 use crate::base::{Kind, Result, text};
 use crate::exec;
 use crate::import::{self, ImportSource, ItemOutcome, Known};
 use crate::model::plan::{Key, ledger};
 use crate::model::record::{Availability, Item, State};
 use crate::model::{Caller, Snapshot};
-use crate::ops::edit::{Destination, Edited, PlanFiles, edit_plan};
+use crate::ops::edit::{Destination, Edited, PlanFiles, edit_plan, recorded_keys};
 use crate::store::{Store, View};
 
 pub fn run(
@@ -46,8 +44,7 @@ fn merge(
     let records = files.ledger.clone();
     let recorded = |key: &Key| records.get(&format!("{key}.md"));
     let claim = |key: &Key| snapshot?.records.get(&Item::task(key));
-    let archived: HashSet<Key> =
-        snapshot.map(|it| store.archived_keys(it)).transpose()?.into_iter().flatten().collect();
+    let in_store = snapshot.map(|snapshot| recorded_keys(store, snapshot)).transpose()?.unwrap_or_default();
     let claim_state = |key: &Key| Some(claim(key)?.summary()?.state);
     let is_claimed = |key: &Key| claim(key).is_some() && claim_state(key) != Some(State::Released);
     let is_merged_in_run = |key: &Key| {
@@ -58,7 +55,7 @@ fn merge(
         ledger: &|key| Some(recorded(key)?.as_ref().ok()?.status),
         is_held: &|key| claim_state(key).is_some_and(State::is_held) || is_merged_in_run(key),
         is_started: &|key| snapshot.is_none() || is_claimed(key) || recorded(key).is_some(),
-        has_record: &|key| claim(key).is_some() || archived.contains(key) || recorded(key).is_some(),
+        has_record: &|key| in_store.contains(key) || recorded(key).is_some(),
         has_file: &|path| store.settings.plan.workdir().is_some_and(|workdir| workdir.join(path).exists()),
         now: exec::now(),
     };

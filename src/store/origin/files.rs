@@ -28,7 +28,8 @@ impl Origin {
         entry.map(|entry| self.fill(repo, &[entry.id]).and_then(|()| repo.blob(entry.id))).transpose()
     }
 
-    /// Where `path` leads in a commit of the clone, through any links. `None` if that is outside the repository.
+    /// Where `path` leads in a commit of the clone, through any links. `None` if that is outside the repository,
+    /// as it is in a submodule.
     pub fn follow_links(&self, commit: Oid, path: &str) -> Result<Option<String>> {
         /// Linux gives up after as many.
         const MAX_LINKS: usize = 40;
@@ -42,7 +43,11 @@ impl Origin {
                 _ => walked.push(part),
             }
             let here = walked.join("/");
-            if self.lookup(&self.repo, commit, &here)?.is_some_and(|entry| entry.is_link) {
+            let Some(entry) = self.lookup(&self.repo, commit, &here)? else { continue };
+            if !entry.is_link && !entry.is_tree && !ahead.is_empty() {
+                return Ok(None);
+            }
+            if entry.is_link {
                 let target =
                     String::from_utf8_lossy(&self.file(&self.repo, commit, &here)?.unwrap_or_default()).into_owned();
                 links += 1;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{WorkCommit, conflicts, is_merging};
 use crate::base::{Oid, Result, text};
-use crate::git::as_git_prints;
+use crate::git::{TreeEntry, as_git_prints};
 use crate::hygiene::{self, LocalFiles};
 use crate::model::plan::policy::hygiene::Level;
 use crate::workspace::leftovers::Leftover;
@@ -95,7 +95,7 @@ impl<'a> Selection<'a> {
             return Some(Omission::AgentState);
         }
         let on_target = || self.commit.worktree.file(self.commit.target, path).ok()?;
-        if hygiene::is_edit_of_shared_env_file(path, on_target, &content) {
+        if self.local_files.is_edit_of_shared_env_file(path, on_target, &content) {
             return None;
         }
         let is_in_doubt = is_new && !self.is_named(path);
@@ -142,7 +142,12 @@ impl<'a> Selection<'a> {
     /// A folder that the project tracks is its own, whatever its name: fixtures in `node_modules`, or scripts in `.build`.
     fn is_tool_output(&self, path: &str) -> bool {
         let WorkCommit { worktree, target, .. } = self.commit;
-        let is_tracked = |folder: &str| worktree.entry(*target, folder, |_| Ok(())).is_ok_and(|entry| entry.is_some());
+        let is_tracked = |folder: &str| {
+            let Ok(Some(entry)) = worktree.entry(*target, folder, |_| Ok(())) else { return false };
+            // Such a file only makes the folder exist, for a tool to fill.
+            let is_placeholder = |file: &TreeEntry| [".gitkeep", ".keep", ".gitignore"].contains(&&*file.name);
+            !worktree.tree(entry.id).is_ok_and(|files| files.iter().all(is_placeholder))
+        };
         generated::is_generated_file(path) || generated::tool_folders(self.workdir, path).any(|it| !is_tracked(it))
     }
 

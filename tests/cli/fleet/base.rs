@@ -51,7 +51,11 @@ fn a_conflict_that_no_attempt_resolves_stops_new_work_until_a_person_syncs() {
     let base = world.store().rev("integration/r");
     fleet(&app, &[], &agent).code(2).says("conflict markers").says("`git delivery run sync r`");
     assert_eq!((calls(&world, "fixer"), calls(&world, "B "), world.store().rev("integration/r")), (3, 0, base));
+    assert_eq!(morning::concerns(&world.peer(&app, "other")), ["stalled: git delivery run sync r"]);
     app.run(&["run", "sync"]).code(2).says("conflict in A.txt");
+    app.write("A.txt", "A\n").publish("Agree with the run");
+    fleet(&app, &[], &agent).code(0);
+    assert_eq!(morning::concerns(&app), ["promotion: git delivery run promote r"]);
 }
 
 #[test]

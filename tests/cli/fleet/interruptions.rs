@@ -95,7 +95,7 @@ fn a_promotion_under_a_working_fleet_ends_it_with_its_claims_released() {
     let app = plain(&world, Transport::Path, &["A"]);
     let (running, _) = under_way(&world, &app);
     app.run(&["run", "promote", "r"]).code(0).says("work on A is unfinished");
-    Outcome::wait(running).code(2);
+    Outcome::wait(running).code(2).says("start the fleet again");
     assert_eq!(
         (app.json(&["show", "A"])["availability"].clone(), is_running(&world, "pid")),
         (json!("released"), false)

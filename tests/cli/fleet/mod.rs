@@ -7,6 +7,7 @@ mod built_in;
 mod commits;
 mod gates;
 mod interruptions;
+mod morning;
 mod plans;
 mod private;
 mod setbacks;

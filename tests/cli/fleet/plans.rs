@@ -194,3 +194,26 @@ fn a_dry_run_names_no_task_whose_resource_somebody_else_has() {
     app.json(&["claim", "RES-staging", "--task", "B", "--worker", "bob"]);
     assert_eq!(starts(), 0);
 }
+
+#[test]
+fn no_edit_gives_a_new_part_to_a_task_that_a_run_has_completed() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["B"]);
+    app.write("TODO.md", "- [ ] One\n").json(&["import", "TODO.md", "--push"]);
+    fleet(&app, &["--task", "one"], &agent(&world, WORK, APPROVE)).code(0);
+    app.write("TODO.md", "- [ ] One\n  - [ ] Late\n");
+    for edit in [&["add", "Late", "--parent", "one"][..], &["edit", "B", "--parent", "one"], &["import", "TODO.md"]] {
+        for flags in [&[][..], &["--push"]] {
+            app.run(&[edit, flags].concat()).code(1).says("the run r has completed it");
+        }
+    }
+
+    // By hand it cannot be stopped, and the way back is named.
+    let mut graph: Value = serde_json::from_str(&app.read(".delivery/graph.json")).unwrap();
+    graph["tasks"][0]["parent"] = json!("one");
+    graph["tasks"][1]["complete"] = json!(["B"]);
+    app.write_json(".delivery/graph.json", &graph).publish("Add a part");
+    app.run(&["run", "promote"]).code(1).says("--unset parent --push");
+    app.json(&["edit", "B", "--unset", "parent", "--push"]);
+    app.json(&["run", "promote"]);
+}

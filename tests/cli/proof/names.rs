@@ -96,6 +96,32 @@ fn the_id_of_a_removed_task_is_never_used_again() {
     assert_eq!(app.json(&["add", "New", "--push"])["id"], json!("T4"));
 }
 
+#[test]
+fn a_pushed_task_does_not_get_the_id_of_one_that_is_only_in_this_checkout() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["T1"]);
+    assert_eq!(app.json(&["add", "Here"])["id"], json!("T2"));
+    assert_eq!(app.json(&["add", "There", "--push"])["id"], json!("T3"));
+}
+
+#[test]
+fn what_people_have_said_of_an_unclaimed_task_is_neither_lost_nor_inherited() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["T1", "T2", "T3"]);
+    app.json(&["answer", "T2", "Leave the old table alone"]);
+    app.json(&["groom", "T3", "blocked", "--reason", "No licence yet"]);
+    for id in ["T2", "T3"] {
+        app.run(&["edit", id, "--id", "NEW"]).code(2).says("lose what people have said");
+    }
+    // The file grows, so its history shows no removal.
+    let longer = json!({"tasks": [{"id": "T1", "title": "Kept", "outcome": "Much more to say. ".repeat(50)}]});
+    app.write_json(".delivery/graph.json", &longer).publish("Drop two tasks");
+    app.run(&["add", "Again", "--id", "t2"]).code(1).says("taken");
+    assert_eq!(app.json(&["add", "New"])["id"], json!("T4"));
+    app.write("tasks.csv", "id,title\nT3,Another\n");
+    assert_eq!(app.json(&["import", "tasks.csv"])["added"], json!(["T3-2"]));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_copy_of_a_clone_does_not_hold_its_claims_but_a_moved_clone_does() {

@@ -27,6 +27,22 @@ fn follow_ups_come_first_then_released_work_then_new_work_and_overlaps_last() {
 }
 
 #[test]
+fn a_task_whose_exclusive_resource_is_held_comes_last() {
+    let uses = |mode: &str| json!([{"resource": "DB", "mode": mode}]);
+    let tasks = json!([
+        {"id": "NEEDS", "title": "Write", "priority": 0, "shared": uses("exclusive")},
+        {"id": "READS", "title": "Read", "priority": 1, "shared": uses("read")},
+        {"id": "OTHER", "title": "Hold"},
+    ]);
+    let world = World::new();
+    let app = world.project(Transport::Path, &json!({"sharedResources": [{"id": "DB"}], "tasks": tasks}));
+    assert_eq!(ok(&app, "next")["task"], "NEEDS");
+    ok(&app, "claim OTHER --worker alice");
+    ok(&app, "claim DB --task OTHER --worker alice");
+    assert_eq!(drain(&app, ""), ["READS start", "NEEDS start"]);
+}
+
+#[test]
 fn without_claim_it_writes_nothing_and_has_every_key() {
     let (world, app) = project(tasks(&["A"]));
     let (before, next) = (world.store().git(&["for-each-ref"]), ok(&app, "next"));

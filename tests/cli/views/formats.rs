@@ -124,6 +124,18 @@ fn a_checklist_nests_and_keeps_its_ids_when_lines_move() {
 }
 
 #[test]
+fn a_checklist_keeps_a_line_that_wraps_with_no_indent_and_lists_the_text_that_it_drops() {
+    let world = World::new();
+    let app = empty(&world);
+    let list =
+        "- [ ] Delete accounts\nthat have no invoice\nLater:\n- [ ] Two\n\n## Billing\n\nCards only.\n\n- [ ] Three\n";
+    let report = import(&app, "plan.md", list);
+    assert_eq!(task(&app, "delete-accounts")["outcome"], "that have no invoice");
+    assert_noted(&report, "belongs to no task: Later:");
+    assert_noted(&report, "belongs to no task: Cards only.");
+}
+
+#[test]
 fn a_table_reads_the_same_however_a_spreadsheet_saves_it() {
     let world = World::new();
     let app = empty(&world);

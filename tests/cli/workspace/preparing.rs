@@ -216,3 +216,22 @@ fn a_fleet_makes_a_deleted_worktree_again() {
     app.run(&["fleet", "--run", "r", "--reviewer", reviewer.to_str().unwrap(), "--", "sh", "-c", &builder]).code(0);
     assert_eq!(merges(&world.store(), "integration/r", "A"), 1);
 }
+
+#[test]
+fn a_project_that_is_itself_a_submodule_gets_its_files_and_keeps_its_own_hooks() {
+    let world = World::new();
+    let setup = json!({"setup": "mkdir .stubs; echo '*' > .stubs/.gitignore; git config core.hooksPath .stubs"});
+    let origin = project(&world, Transport::Path, &["A", "B:A"], &setup);
+    origin.write(".gitignore", ".env\n").write(".worktreeinclude", ".env\n").publish("List the files to copy");
+    let outer = world.folder("outer");
+    outer.git(&["init", "-q"]);
+    outer.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", &origin.remote_url().unwrap(), "app"]);
+    let app = outer.cd("app");
+    app.write(".env", "PORT=80\n");
+    fleet(&app, "cp .env $GIT_DELIVERY_TASK.txt").code(0);
+    assert_eq!(world.store().git(&["show", "integration/r:B.txt"]), "PORT=80");
+    assert_eq!(
+        (app.git(&["status", "--short"]), app.try_git(&["config", "core.hooksPath"]).status),
+        (String::new(), Some(1))
+    );
+}

@@ -125,14 +125,49 @@ fn an_env_file_counts_in_a_tasks_worktree_unless_it_is_a_copy_of_a_new_template(
 
 #[test]
 fn an_env_file_that_the_project_tracks_may_be_edited_but_not_given_a_secret() {
-    for (line, is_merged) in [("VITE_B=1", true), ("API_KEY=sesame", false)] {
+    for (line, is_merged) in [("VITE_B=1", true), ("API_KEY=sesame", false), ("PW=[x]9", false)] {
         let world = World::new();
         let app = plain(&world, Transport::Path, &["A"]);
         app.write(".env.development", "VITE_A=1\nDB_PASSWORD=postgres\n").publish("Share the defaults");
         app.json(&["hooks", "install"]);
-        fleet(&app, &format!("echo {line} >> .env.development; touch A.txt")).code(0);
+        fleet(&app, &format!("echo '{line}' >> .env.development; touch A.txt")).code(0);
         assert_eq!(is_in_the_store(&world, line), is_merged, "{line}");
         app.write(".env.development", format!("VITE_A=1\n{line}\n"));
         assert_eq!(app.try_git(&["commit", "-qam", "Edit it"]).status == Some(0), is_merged, "{line}");
+    }
+}
+
+#[test]
+fn an_edit_of_an_env_file_that_the_policy_forbids_is_left_out_and_fails_nothing() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A"], &json!({"hygiene": {"forbiddenPaths": [".env.production"]}}));
+    app.write(".env.production", "PORT=80\n").publish("Share the defaults");
+    fleet(&app, "echo PORT=8081 > .env.production; touch A.txt").code(0);
+    assert!(!is_in_the_store(&world, "PORT=8081"));
+}
+
+#[test]
+fn a_value_that_an_agent_makes_up_for_its_tests_is_no_secret() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write(".env", "AUTH_STRATEGY=passwordless\n");
+    fleet(&app, "echo JWT_SECRET=test-secret-key > .env; echo test-secret-key passwordless > test_auth.py").code(0);
+}
+
+#[test]
+fn a_secret_that_was_refused_is_not_pushed_by_a_later_fleet_that_has_others() {
+    let from_setup = "cat .env > config.py";
+    for copy in
+        [from_setup, &format!("{from_setup}; git add config.py; git commit -qm Set"), "echo $MY_TOKEN > config.py"]
+    {
+        let world = World::new();
+        let app = project(&world, Transport::Path, &["A"], &json!({"setup": "echo API_KEY=$(cat $HOME/vault) > .env"}));
+        let home = world.folder("home");
+        home.write("vault", TOKEN);
+        fleet(&app.with_env("MY_TOKEN", PHRASE), &format!("{copy}; echo 'Stuck: which port?'")).code(2);
+        home.write("vault", "an0ther1value");
+        app.json(&["answer", "A", "8080"]);
+        fleet(&app, "touch A.txt");
+        assert!(!is_in_the_store(&world, TOKEN) && !is_in_the_store(&world, PHRASE), "{copy}");
     }
 }

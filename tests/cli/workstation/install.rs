@@ -121,6 +121,7 @@ fn a_line_that_the_user_adds_to_a_shim_outlasts_an_install_and_is_kept_by_an_uni
     assert_eq!(states(&repo), ["installed"; 3]);
     assert!(!repo.read(".git/hooks/pre-commit").contains("/moved"));
     try_commit(&repo.write("a.txt", "a").clone(), &["-m", "Add it"]).code(0).says("my-lint");
+    repo.run(&["doctor"]).says("pre-commit has lines that somebody added");
     let kept = repo.json(&["hooks", "uninstall"])["kept"].take();
     assert_eq!(kept.as_array().unwrap().len(), 1);
     assert!(repo.read(kept[0].as_str().unwrap()).contains("my-lint"));

@@ -55,12 +55,30 @@ pub fn read(file: &str, outline: &Outline<'_>) -> Result<ImportSource> {
         index.link(&mut source, at, body, Style::Unordered)?;
     }
     index.link_remarks(&mut source, outline)?;
-    let lines = outline.sections.iter().filter(|section| section.has_entries).flat_map(|section| &section.prose);
-    for line in lines.filter(|line| !line.is_code && (bullet(line.text).is_some() || line.has_box())) {
-        let message = format!("skipped a list entry with no checkbox: {}", text::truncate(line.text, 60));
-        source.notes.push(Problem::new(file, Some(line.number), message));
-    }
+    source.notes.extend(skipped_text(file, outline));
     Ok(source)
+}
+
+/// A note for each list entry that is no task, and for each paragraph that is neither a task's nor before the list.
+fn skipped_text(file: &str, outline: &Outline<'_>) -> Vec<Problem> {
+    let first_entry = outline.entries.first().map_or(usize::MAX, |entry| entry.line);
+    let mut notes = Vec::new();
+    for section in &outline.sections {
+        let mut last_said = 0;
+        for line in section.prose.iter().filter(|line| !line.is_code && line.text.contains(char::is_alphanumeric)) {
+            let starts_paragraph = line.number != std::mem::replace(&mut last_said, line.number) + 1;
+            let what = if section.has_entries && (bullet(line.text).is_some() || line.has_box()) {
+                "a list entry with no checkbox"
+            } else if starts_paragraph && line.number > first_entry && leading_id(line.text).is_none() {
+                "text that belongs to no task"
+            } else {
+                continue;
+            };
+            let message = format!("skipped {what}: {}", text::truncate(line.text, 60));
+            notes.push(Problem::new(file, Some(line.number), message));
+        }
+    }
+    notes
 }
 
 /// Note-taking tools write `[-]` for a cancelled entry, and other marks for one that is under way or put off.

@@ -61,9 +61,10 @@ impl<'a> Outline<'a> {
         let mut outline = Self { sections: vec![Section::default()], entries: Vec::new() };
         let mut enclosing: Vec<Enclosing> = Vec::new();
         let mut block: Option<Block<'_>> = None;
+        let mut is_in_paragraph = false;
         for (number, line) in (1..).zip(text.lines()) {
             let content = line.trim();
-            if block.is_none() && !content.is_empty() {
+            if block.is_none() && !content.is_empty() && !(is_in_paragraph && is_wrapped_text(content)) {
                 enclosing.truncate(enclosing.partition_point(|outer| outer.indent < indent(line)));
             }
             let parent = enclosing.last().map(|outer| outer.entry);
@@ -87,6 +88,7 @@ impl<'a> Outline<'a> {
             } else {
                 outline.add_line(parent, OutlineLine { number, indent: indent(line), text: content, is_code: false });
             }
+            is_in_paragraph = !content.is_empty() && block.is_none();
         }
         match block {
             Some(open) if open.hides_entry => {
@@ -121,6 +123,14 @@ impl<'a> Outline<'a> {
         }
         preamble.trim().to_owned()
     }
+}
+
+/// Whether a line goes on with the one above it, which Markdown allows with no indent. People also put a label such as
+/// `Backend:` there, or a remark on the order of tasks.
+fn is_wrapped_text(content: &str) -> bool {
+    let starts_as_prose = content.starts_with(|c: char| c.is_alphanumeric() || "(\"'`".contains(c));
+    let is_other = content.starts_with("```") || bullet(content).is_some() || leading_id(content).is_some();
+    starts_as_prose && !is_other && !content.ends_with(':')
 }
 
 /// The lines as one text.

@@ -122,9 +122,10 @@ fn a_task_that_needs_no_change_closes_despite_what_lies_beside_it() {
 fn a_folder_that_the_project_tracks_is_its_own_though_it_has_a_tools_name() {
     let world = World::new();
     let app = plain(&world, Transport::Embedded, &["A"]);
-    app.write(".build/ci.sh", "").write("fixtures/node_modules/a/index.js", "").publish("Add scripts and fixtures");
+    app.write(".build/ci.sh", "").write("fixtures/node_modules/a/index.js", "");
+    app.write(".cache/.gitkeep", "").publish("Add scripts and fixtures");
     let builder = "mkdir -p fixtures/node_modules/b .build/__pycache__ node_modules
-        touch .build/release.sh fixtures/node_modules/b/index.js .build/__pycache__/x node_modules/y.js";
+        touch .build/release.sh fixtures/node_modules/b/index.js .build/__pycache__/x node_modules/y.js .cache/z";
     fleet(&app, &[], &agent(&world, builder, APPROVE)).code(0);
     assert_eq!(merged_files(&world), [".build/release.sh", "fixtures/node_modules/b/index.js"]);
 }
