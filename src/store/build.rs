@@ -1,5 +1,7 @@
 //! From a transaction to commits in the clone, ready to send.
 
+use std::borrow::Cow;
+
 use super::intent::{Intent, RefStep, Written};
 use super::record_commit::guard_lines;
 use super::record_commit::{EVENT_PREFIX, SKIP_CI};
@@ -136,19 +138,19 @@ fn branch_tip(origin: &Origin, write: &BranchWrite) -> Result<Option<Oid>> {
     let files = commit.files.iter().map(|(path, content)| {
         let bytes = match content {
             Content::Removed => return Ok((path.as_str(), None)),
-            Content::Bytes(bytes) => bytes.clone(),
+            Content::Bytes(bytes) => Cow::from(bytes),
             Content::Ledger(entry) => {
                 let existing = write.base.map(|base| origin.file(&origin.repo, base, path)).transpose()?.flatten();
                 let mut entry = entry.clone();
                 entry.evidence = without_home(&entry.evidence);
-                entry.apply(path, existing.as_deref())?
+                entry.apply(path, existing.as_deref())?.into()
             }
         };
         Ok((path.as_str(), Some(bytes)))
     });
     let mut files = files.collect::<Result<Vec<_>>>()?;
     if Branch::is_archive(&write.branch) {
-        files.push((VERCEL_FILE, Some(NO_DEPLOYMENT.to_vec())));
+        files.push((VERCEL_FILE, Some(NO_DEPLOYMENT.into())));
         let tree = tree_with(origin, write.base, &files)?;
         let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
         return origin.repo.write_record_commit(tree, write.base.as_slice(), &record_message(subject, body)).map(Some);
@@ -158,7 +160,7 @@ fn branch_tip(origin: &Origin, write: &BranchWrite) -> Result<Option<Oid>> {
 }
 
 /// The tree of `parent` with `files` written or removed.
-fn tree_with(origin: &Origin, parent: Option<Oid>, files: &[(&str, Option<Vec<u8>>)]) -> Result<Oid> {
+fn tree_with(origin: &Origin, parent: Option<Oid>, files: &[(&str, Option<impl AsRef<[u8]>>)]) -> Result<Oid> {
     let repo = &origin.repo;
     let mut base = None;
     if let Some(parent) = parent {
@@ -168,5 +170,5 @@ fn tree_with(origin: &Origin, parent: Option<Oid>, files: &[(&str, Option<Vec<u8
         one_per_folder.values().try_for_each(|path| origin.lookup(repo, parent, path).map(drop))?;
         base = Some(repo.commit(parent)?.tree);
     }
-    repo.write_tree(base, files.iter().map(|(path, file)| (*path, file.as_deref())))
+    repo.write_tree(base, files.iter().map(|(path, file)| (*path, file.as_ref().map(AsRef::as_ref))))
 }

@@ -11,13 +11,7 @@ use crate::store::Origin;
 pub fn refuse_secrets(origin: &Origin, snapshot: &Snapshot, transaction: &Transaction) -> Result<()> {
     // Only new lines count: a secret that another client once wrote must not stop a holder from renewing or releasing.
     let check = |place: &str, new: &str, old: &dyn Fn() -> Option<Vec<u8>>| {
-        let scan = |text: &str| {
-            hygiene::check_text(
-                &text.replace("\\n", " ").replace("\\t", " ").replace("\\\"", "\""),
-                place,
-                &snapshot.policy,
-            )
-        };
+        let scan = |text: &str| hygiene::check_text(&unescaped(text), place, &snapshot.policy);
         scan(new).or_else(|_| {
             let old = String::from_utf8_lossy(&old().unwrap_or_default()).into_owned();
             let old: HashSet<&str> = old.lines().map(|line| line.trim_end_matches(',')).collect();
@@ -55,4 +49,19 @@ pub fn refuse_secrets(origin: &Origin, snapshot: &Snapshot, transaction: &Transa
         }
     }
     Ok(())
+}
+
+/// JSON `text` without the escapes that would run into a secret beside them. Its lines keep their numbers.
+fn unescaped(text: &str) -> String {
+    let mut parts = text.split('\\');
+    let mut plain = String::with_capacity(text.len());
+    plain.extend(parts.next());
+    for part in parts {
+        match part.strip_prefix(['n', 't']) {
+            Some(rest) => plain.extend([" ", rest]),
+            None if part.starts_with('"') => plain.push_str(part),
+            None => plain.extend(["\\", part]),
+        }
+    }
+    plain
 }

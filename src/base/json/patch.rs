@@ -1,5 +1,6 @@
 //! Rewrites a JSON text to hold a new value, touching only what changed.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -12,18 +13,18 @@ const MAX_PARSED_BYTES: usize = 1 << 16;
 
 /// `text`, which is valid JSON, changed to parse to `new`. New parts copy the layout of their neighbours.
 /// It may start with a byte order mark.
-pub fn patch(text: &str, new: &Value) -> Vec<u8> {
+pub fn patch(text: &str, new: Value) -> Vec<u8> {
     let root = text.trim_start_matches('\u{feff}').trim();
     let start = offset(text, root);
     let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
     let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-    // With room for what an edit adds, since growing would copy it all.
-    let out = Vec::with_capacity(text.len() + text.len() / 8);
-    let mut patcher = Patcher { text, newline: newline(text), unit, colon, out };
+    let mut patcher = Patcher { text, newline: newline(text), unit, colon, pieces: Vec::new() };
     patcher.put(&text[..start]);
-    patcher.value(root, new, Layout::of(root), "");
+    patcher.value(root, &new, Layout::of(root), "");
     patcher.put(&text[start + root.len()..]);
-    patcher.out
+    // First, so that a large graph is not in memory three times.
+    drop(new);
+    patcher.pieces.concat()
 }
 
 fn means(raw: &str, value: &Value) -> bool {
@@ -66,14 +67,15 @@ struct Patcher<'a> {
     newline: &'a str,
     unit: &'a str,
     colon: &'a str,
-    out: Vec<u8>,
+    /// The result so far. What is unchanged is borrowed from `text`.
+    pieces: Vec<Cow<'a, [u8]>>,
 }
 
 impl<'a> Patcher<'a> {
     fn value(&mut self, raw: &'a str, new: &Value, layout: Layout, indent: &str) {
         let is_large_container = raw.len() > MAX_PARSED_BYTES && raw.starts_with(['{', '[']);
         if !is_large_container && means(raw, new) {
-            return self.put(raw);
+            return self.pieces.push(raw.as_bytes().into());
         }
         match new {
             Value::Object(new)
@@ -142,12 +144,19 @@ impl<'a> Patcher<'a> {
         self.put(&self.text[end..offset(self.text, raw) + raw.len()]);
     }
 
+    fn last_piece(&mut self) -> &mut Vec<u8> {
+        if !matches!(self.pieces.last(), Some(Cow::Owned(_))) {
+            self.pieces.push(Vec::new().into());
+        }
+        self.pieces.last_mut().expect("there is one").to_mut()
+    }
+
     fn put(&mut self, text: &str) {
-        self.out.extend_from_slice(text.as_bytes());
+        self.last_piece().extend_from_slice(text.as_bytes());
     }
 
     fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
-        serde_json::to_writer(&mut self.out, value).expect("a JSON value can be written to memory");
+        serde_json::to_writer(self.last_piece(), value).expect("a JSON value can be written to memory");
     }
 
     fn key(&mut self, key: &str) {
@@ -217,7 +226,7 @@ mod tests {
     fn edited(text: &str, edit: impl FnOnce(&mut Value)) -> String {
         let mut new = parse(text).unwrap();
         edit(&mut new);
-        String::from_utf8(patch(text, &new)).unwrap()
+        String::from_utf8(patch(text, new)).unwrap()
     }
 
     #[test]

@@ -74,12 +74,12 @@ impl Run for Plan {
         };
         let planned = plan::run(&store, &caller, &request, &mut watcher(context))?;
 
-        let snapshot = planned.plan.snapshot();
-        let graph = &planned.plan.plan.graph;
+        let plan = planned.snapshot.plan()?;
+        let graph = &plan.graph;
         let added: HashSet<TaskIx> = planned.edited.value.iter().map(|id| graph.resolve(id)).collect::<Result<_>>()?;
-        let diagram = Diagram::of_tasks(&snapshot, &added)?;
+        let diagram = Diagram::of_tasks(&planned.snapshot, &added)?;
         let jobs: Vec<NonZeroUsize> = (1..=MAX_JOBS).filter_map(NonZeroUsize::new).collect();
-        let analysis = analysis::analyze(&planned.plan.plan, "", &jobs);
+        let analysis = analysis::analyze(plan, "", &jobs);
         let useful_jobs = analysis.enough_workers.map_or(MAX_JOBS, NonZeroUsize::get);
         let report = json!({
             "added": planned.edited.value,

@@ -53,7 +53,7 @@ impl<'a> Document<'a> {
 
     /// The file's new content.
     pub fn finish(self) -> Vec<u8> {
-        json::patch(self.text, &self.root)
+        json::patch(self.text, self.root)
     }
 
     pub fn tasks(&mut self) -> &mut Vec<Value> {

@@ -136,8 +136,9 @@ impl<'a> PlanFiles<'a> {
 
     /// The plan as the edit has left it so far, unless that has faults.
     pub fn valid_plan(&self) -> Result<LocalPlan> {
+        let valid = self.validate(true)?.map_err(local_plan::invalid_here)?;
         let graph_text = text::decode(&self.graph()?).map_err(Error::invalid)?.to_owned();
-        let (plan, policy) = self.validate(true)?.map_err(local_plan::invalid_here)?.expect("the graph was just read");
+        let (plan, policy) = valid.expect("there is a graph");
         Ok(LocalPlan { plan, policy, graph_text })
     }
 

@@ -41,7 +41,7 @@ pub struct Planned {
     /// Its value is the IDs of the new tasks.
     pub edited: Edited<Vec<String>>,
     /// The plan with them in it.
-    pub plan: LocalPlan,
+    pub snapshot: Snapshot,
     pub attempts: usize,
     pub usage: Usage,
 }
@@ -58,8 +58,8 @@ pub fn run(store: &Store, caller: &Caller, request: &PlanRequest, watcher: Watch
         let entered =
             Proposal::read(&answer).map_err(rejected).and_then(|proposal| enter(store, request, &brief, &proposal));
         let faults = match entered {
-            Ok((edited, plan)) => {
-                return Ok(Planned { edited, plan, attempts: planner.attempts, usage: planner.usage });
+            Ok((edited, snapshot)) => {
+                return Ok(Planned { edited, snapshot, attempts: planner.attempts, usage: planner.usage });
             }
             Err(error) if error.kind == Kind::Invalid && !error.problems.is_empty() => error.problems,
             Err(error) => return Err(planner.keep_answer(error)),
@@ -98,7 +98,7 @@ fn enter(
     request: &PlanRequest,
     brief: &Brief,
     proposal: &Proposal,
-) -> Result<(Edited<Vec<String>>, LocalPlan)> {
+) -> Result<(Edited<Vec<String>>, Snapshot)> {
     let mut result = None;
     let ids: Vec<String> =
         proposal.tasks.iter().filter_map(|task| Some(task.get("id")?.as_str()?.to_owned())).collect();
@@ -116,7 +116,7 @@ fn enter(
             add_tasks(graph, &request.goal, brief, proposal);
             Ok(())
         })?;
-        result = Some(files.valid_plan()?);
+        result = Some(files.valid_plan()?.snapshot());
         files.updates_views = true;
         files.message = match &request.goal {
             Goal::Split(name) => format!("Split task {}", text::printable(name)),
