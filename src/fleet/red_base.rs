@@ -12,6 +12,8 @@ use crate::model::plan::Id;
 pub(super) struct RedBase {
     pub tip: Option<Oid>,
     pub reason: String,
+    /// The run's entry in the journal has been told of the last failure.
+    pub is_recorded: bool,
     waiting: BTreeSet<Id>,
     retry: NextTry,
 }
@@ -22,7 +24,7 @@ impl RedBase {
         let (retry, mut waiting) =
             earlier.map_or((NextTry::at_once(), BTreeSet::new()), |red| (red.retry, red.waiting));
         waiting.insert(task);
-        Self { tip, reason, waiting, retry: retry.later() }
+        Self { tip, reason, is_recorded: false, waiting, retry: retry.later() }
     }
 
     pub fn holds_back(&self, task: &Id) -> bool {

@@ -13,14 +13,15 @@ use super::retry::NextTry;
 use super::{Event, Fleet, FleetSummary, Report, Role, base, outage, station, tidy};
 use crate::base::{Cause, Error, Kind, Oid, Result};
 use crate::exec;
+use crate::local::Binding;
 use crate::model::hold::Holder;
 use crate::model::journal::run::{RunState, Stall, StallCause};
 use crate::model::plan::{Id, TaskIx};
 use crate::model::record::{Availability, State, Worker};
-use crate::model::{Observed, Snapshot, resources, run, steer};
+use crate::model::{Observed, Snapshot, resources, steer};
 use crate::ops;
 use crate::ops::leases::Leases;
-use crate::store::{Store, View, Write};
+use crate::store::{Store, View};
 
 struct Active {
     handle: Arc<Handle>,
@@ -243,7 +244,7 @@ impl Scheduler<'_, '_> {
         }
         let snapshot = self.release_leases_left_behind(&store, snapshot)?;
         self.follow_steering(&snapshot);
-        self.record_stall(&store, &snapshot)?;
+        self.record_red_base(&store, &snapshot)?;
         match self.fill_slots(&store, &snapshot) {
             Ok(()) => self.invalid_since = None,
             Err(error) if error.kind == Kind::Invalid => self.await_repair(error)?,
@@ -259,20 +260,23 @@ impl Scheduler<'_, '_> {
         if leases.is_empty() {
             return Ok(snapshot);
         }
+        // Nothing may still be using a resource when the next task gets it.
+        let is_unattended = |binding: &Binding| is_ours(&binding.worker) && !self.active.contains_key(&binding.id);
+        tidy::stop_ownerless_agents(store, &snapshot, is_unattended)?;
         ops::leases::release(store, &leases)?;
         store.read(&View::Run(self.fleet.run.name.clone()))
     }
 
-    /// Tells whoever looks at the run in the morning, from any clone, why no new task is taken.
-    fn record_stall(&self, store: &Store, snapshot: &Snapshot) -> Result<()> {
-        let Some(run) = snapshot.run.as_ref().filter(|run| snapshot.stall_of(run).is_none()) else { return Ok(()) };
-        let stall = match (self.fleet.base.stuck_at(), self.red_base.as_ref().and_then(|red| red.tip)) {
-            (Some(at), _) if at == run.fork_point => Stall { cause: StallCause::Sync, at },
-            (_, Some(at)) if Some(at) == snapshot.heads.get(&run.base) => Stall { cause: StallCause::Red, at },
-            _ => return Ok(()),
-        };
-        let write = Write::new(("stall", &run.name, stall), View::Run(run.name.clone()));
-        ops::commit(store, write, |snapshot| Ok((run::stall(snapshot, &self.fleet.name, stall)?, ()))).map(drop)
+    /// Once for each failure, or a person's sync would be contradicted before anything has tried the base again.
+    fn record_red_base(&mut self, store: &Store, snapshot: &Snapshot) -> Result<()> {
+        let Some(red) = self.red_base.as_mut().filter(|red| !red.is_recorded) else { return Ok(()) };
+        if let Some(run) = snapshot.run.as_ref().filter(|run| snapshot.stall_of(run).is_none())
+            && let Some(at) = red.tip.filter(|tip| snapshot.heads.get(&run.base) == Some(*tip))
+        {
+            base::record_stall(self.fleet, store, Some(Stall { cause: StallCause::Red, at }))?;
+        }
+        red.is_recorded = true;
+        Ok(())
     }
 
     /// Agents that are at work can finish while somebody repairs the plan. Gives the error back once that is too long.

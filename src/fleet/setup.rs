@@ -139,7 +139,7 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
     let turn = Lock::acquire(&fleets.turn_path())?;
     // A remote that has never answered is more likely set up wrongly than down.
     let first = store.read(&View::Default)?;
-    tidy::release_claims_of_ended_runs(&store, &first, &turn, &mut tell)?;
+    tidy::after_killed_fleets(&store, &first, &turn, &mut tell)?;
     let is_stopping = || stop.load(Ordering::Relaxed);
     let Checked { agents, repository, run, snapshot, warnings } =
         outage::ride_out(is_stopping, &mut tell, || check(&store, &options))?;

@@ -14,7 +14,7 @@ use crate::model::record::{Availability, Kind, State, Summary, Worker};
 use crate::model::state::{Stage, TaskState};
 use crate::model::{Observed, Snapshot, resources};
 use crate::ops;
-use crate::store::Store;
+use crate::store::{Store, Written};
 
 /// What cannot be cleared away is only a warning.
 pub(super) fn tidy_up(fleet: &Fleet, store: &Store, snapshot: &Snapshot, mut tell: impl FnMut(Event)) -> Result<()> {
@@ -51,18 +51,22 @@ pub(super) fn tidy_up(fleet: &Fleet, store: &Store, snapshot: &Snapshot, mut tel
     Ok(())
 }
 
-/// Lets go of what killed fleets of this clone still hold in runs that are over. No fleet will resume those runs, so the
-/// tasks would be shut until their leases ran out. `turn` is as for [`Fleets::stopped`].
-pub(super) fn release_claims_of_ended_runs(
+/// Clears away what killed fleets of this clone have left, and none will resume: agents on tasks that have been freed,
+/// and claims and leases in runs that are over, which would shut out others until they ran out.
+/// `turn` is as for [`Fleets::stopped`].
+pub(super) fn after_killed_fleets(
     store: &Store,
     snapshot: &Snapshot,
     turn: &Lock,
     mut tell: impl FnMut(Event),
 ) -> Result<()> {
-    if snapshot.plan().is_err() {
+    let fleets = Fleets(&store.settings.plan).stopped(turn)?;
+    if fleets.is_empty() || snapshot.plan().is_err() {
         return Ok(());
     }
-    for stopped in Fleets(&store.settings.plan).stopped(turn)? {
+    let is_of_stopped_fleet = |binding: &Binding| fleets.iter().any(|fleet| binding.worker.is_in_fleet(&fleet.name));
+    stop_ownerless_agents(store, snapshot, is_of_stopped_fleet)?;
+    for stopped in &fleets {
         if snapshot.runs.iter().any(|run| run.name.key() == stopped.run && run.state != RunState::Aborted) {
             continue;
         }
@@ -70,20 +74,43 @@ pub(super) fn release_claims_of_ended_runs(
         let claims = snapshot.records.iter().filter_map(Observed::summary);
         let left = claims.filter(|claim| claim.item.kind == Kind::Task && claim.state == State::Claimed);
         for holder in left.filter(|claim| is_its(&claim.claimant)).map(Holder::from) {
-            let release = || {
-                if let Some((worktree, _)) = ops::worktree::of_claim(store, snapshot, &holder)? {
-                    attempt::stop(&worktree)?;
-                }
-                ops::release::release_or_block(store, &holder, &Update::releasing("its run is over"), None)
-            };
-            if let Err(error) = release() {
+            if let Err(error) = release_in_ended_run(store, snapshot, &holder) {
                 tell(Event::Warning { message: error.message });
             }
         }
         let merger = resources::merge_worker(&stopped.name);
         ops::leases::release(store, &resources::held_by(snapshot, |worker| is_its(worker) || *worker == merger))?;
     }
-    // They say that uncommitted work stays where it is, but the task's next worktree takes it in.
-    store.take_warnings();
+    Ok(())
+}
+
+/// No fleet has screened what the agent committed, so it stays in this clone, where the task's next claim resumes it.
+fn release_in_ended_run(store: &Store, snapshot: &Snapshot, holder: &Holder) -> Result<Written> {
+    let request = Update::releasing("its run is over");
+    let Some((worktree, binding)) = ops::worktree::of_claim(store, snapshot, holder)? else {
+        return ops::release::release_or_block(store, holder, &request, None);
+    };
+    attempt::stop(&worktree)?;
+    ops::release::without_pushing(store, &worktree, &binding, &request, None)
+}
+
+/// The agent of a killed fleet goes on until its lease ends, even if a person has freed or cancelled its task since.
+/// This ends such agents in the worktrees that `is_chosen`.
+pub(super) fn stop_ownerless_agents(
+    store: &Store,
+    snapshot: &Snapshot,
+    is_chosen: impl Fn(&Binding) -> bool,
+) -> Result<()> {
+    let Ok(plan) = snapshot.plan() else { return Ok(()) };
+    let is_ownerless = |binding: &Binding| {
+        let Some(task) = plan.graph.find(&binding.id.key()) else { return true };
+        let state = TaskState::of(snapshot, task);
+        let is_free = state.holder().is_none() && !state.is_submitted();
+        state.claim.is_none_or(|claim| claim.epoch > binding.epoch || (claim.epoch == binding.epoch && is_free))
+    };
+    // A repository that has no clone here has no agents here.
+    for clone in plan.graph.repositories.iter().filter_map(|name| store.settings.work(&plan.graph, name).ok()) {
+        attempt::stop_all(&clone, |binding| is_chosen(binding) && is_ownerless(binding))?;
+    }
     Ok(())
 }

@@ -45,7 +45,9 @@ pub fn read_env_files(repo: &Repo) {
     }
     let mut worktree = Values::default();
     if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.primary()) {
-        earlier_worktrees(repo).iter().for_each(|earlier| worktree.read(repo, earlier, ""));
+        // Work comes from the task's earlier worktrees, and `setup` may have given each its own secrets.
+        let earlier = Binding::read(repo).ok().flatten().and_then(|own| own.earlier(repo).ok());
+        earlier.iter().flatten().for_each(|(path, _)| worktree.read(repo, path, ""));
         worktree.read(repo, workdir, "");
     }
     worktree.private.retain(|value| !is_made_up(value));
@@ -53,13 +55,6 @@ pub fn read_env_files(repo: &Repo) {
     let of_worktree = worktree.private.difference(&worktree.shared);
     let is_public = |value: &&String| checkout.committed.contains(*value) || worktree.committed.contains(*value);
     environment::learn(checkout.private.iter().chain(of_worktree).filter(|value| !is_public(value)).cloned());
-}
-
-/// Those of the same task. Work comes from there, and `setup` may have given each its own secrets.
-fn earlier_worktrees(worktree: &Repo) -> Vec<PathBuf> {
-    let Some(own) = Binding::read(worktree).ok().flatten().filter(|own| own.epoch.get() > 1) else { return Vec::new() };
-    let all = Binding::all(worktree).unwrap_or_default().into_iter();
-    all.filter(|(_, other)| other.branch == own.branch && other.epoch < own.epoch).map(|(path, _)| path).collect()
 }
 
 /// Whether `value` is such as agents invent for the tests that they write, like `test-secret-key`.

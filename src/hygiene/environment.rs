@@ -64,10 +64,20 @@ const ENDINGS: [&str; 11] = [
 /// An ordinary word is a secret only under a name that says so plainly: `DB_PASS=swordfish`, but not
 /// `AUTH_PROVIDER=google` or `SORT_KEY=created_at`.
 fn is_secret_setting(name: &str, value: &str) -> bool {
-    let is_ordinary = value.len() < 16 && !value.contains(|c: char| c.is_ascii_digit());
-    let joined: String = name.to_ascii_uppercase().chars().filter(char::is_ascii_alphabetic).collect();
-    let is_plain = || ENDINGS.iter().chain(&["PASS", "PW", "PWD"]).any(|ending| joined.ends_with(ending));
-    is_secret_name(name) && (!is_ordinary || is_plain())
+    // Last in a name, these only say which of several secrets it is.
+    const WHICH: [&str; 9] = ["PROD", "PRODUCTION", "LIVE", "STAGING", "DEV", "TEST", "LOCAL", "OLD", "NEW"];
+    let is_plain = || {
+        let joined: String = name.to_ascii_uppercase().chars().filter(char::is_ascii_alphabetic).collect();
+        let joined = WHICH.iter().find_map(|which| joined.strip_suffix(which)).unwrap_or(&joined);
+        ENDINGS.iter().chain(&["PASS", "PW", "PWD"]).any(|ending| joined.ends_with(ending))
+    };
+    is_secret_name(name) && (!is_ordinary_word(value) || is_plain())
+}
+
+/// Such as `google`, `created_at`, `localStorage` or `STRICT`.
+fn is_ordinary_word(value: &str) -> bool {
+    let humps = value.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    value.len() < 16 && value.chars().all(|c| c.is_ascii_alphabetic() || "_-.,".contains(c)) && humps.count() <= 1
 }
 
 /// Whether a variable or setting of this name usually holds a secret, as `DB_PASSWORD` and `_authToken` do.
@@ -136,12 +146,16 @@ mod tests {
 
     #[test]
     fn an_ordinary_word_is_a_secret_only_under_a_plain_name() {
-        for name in ["DB_PASS", "API_KEY", "ADMIN_PASSWORD_2", "client.secret"] {
+        for name in ["DB_PASS", "API_KEY", "ADMIN_PASSWORD_2", "client.secret", "DB_PASSWORD_PROD"] {
             assert_eq!(secrets_of(name, "swordfish"), ["swordfish"], "{name}");
         }
         for name in ["AUTH_STRATEGY", "SORT_KEY", "TOKEN_STORAGE"] {
-            assert!(secrets_of(name, "passwordless").is_empty(), "{name}");
-            assert_eq!(secrets_of(name, "q7Lm29xPz"), ["q7Lm29xPz"], "{name}");
+            for word in ["passwordless", "created_at", "localStorage", "STRICT"] {
+                assert!(secrets_of(name, word).is_empty(), "{name}={word}");
+            }
+            for secret in ["q7Lm29xPz", "kxw!pqzr#tm", "kXwpQzrTmvLe"] {
+                assert_eq!(secrets_of(name, secret), [secret], "{name}");
+            }
         }
     }
 

@@ -278,7 +278,7 @@ impl SyncAttempt<'_> {
             }
         }
         let committed = self.store.commit(Write::new(("sync", name), view), |snapshot| {
-            let run = Run { fork_point: self.tips.default, ..self.with_resolution(snapshot, merge)? };
+            let run = Run { fork_point: self.tips.default, stalled: None, ..self.with_resolution(snapshot, merge)? };
             let write = match self.work.separate {
                 Some(_) => self.sync_of_plan(snapshot)?,
                 None if snapshot.heads.get(&run.base) == write.expect => write.clone(),

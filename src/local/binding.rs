@@ -42,6 +42,9 @@ pub struct WorktreeProgress {
     /// Its uncommitted work is to be moved into the task's next worktree.
     #[serde(default)]
     pub is_handed_on: bool,
+    /// A commit was refused for a secret, and none has been made since.
+    #[serde(default)]
+    pub holds_secret: bool,
 }
 
 impl Binding {
@@ -68,6 +71,15 @@ impl Binding {
             }
         }
         Ok(bound)
+    }
+
+    /// The clone's worktrees of the task's earlier claims.
+    pub fn earlier(&self, repo: &Repo) -> Result<Vec<(PathBuf, Self)>> {
+        if self.epoch.get() == 1 {
+            return Ok(Vec::new());
+        }
+        let all = Self::all(repo)?.into_iter();
+        Ok(all.filter(|(_, other)| other.branch == self.branch && other.epoch < self.epoch).collect())
     }
 }
 

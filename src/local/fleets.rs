@@ -12,11 +12,10 @@ use crate::model::record::Worker;
 /// They belong to the plan's clone.
 pub struct Fleets<'a>(pub &'a Repo);
 
-/// A fleet that is not running. It cannot start again while this exists.
+/// A fleet that is not running.
 pub struct StoppedFleet {
     pub run: Key,
     pub name: Worker,
-    _lock: Lock,
 }
 
 impl Fleets<'_> {
@@ -60,15 +59,15 @@ impl Fleets<'_> {
         files::write_json(&folder.join("clone.json"), &clone_id(self.0)?)
     }
 
-    /// `_turn` is the lock at [`Self::turn_path`].
+    /// `_turn` is the lock at [`Self::turn_path`]. None of these fleets can start again while that is held.
     pub fn stopped(&self, _turn: &Lock) -> Result<Vec<StoppedFleet>> {
         let mut stopped = Vec::new();
         for folder in self.folders()? {
             if let Some(name) = self.name(&folder)?
-                && let Some(lock) = Lock::try_existing(&Self::lock_path(&folder))?
+                && Lock::try_existing(&Self::lock_path(&folder))?.is_some()
             {
                 let run = Key::of(&folder.file_name().unwrap_or_default().to_string_lossy());
-                stopped.push(StoppedFleet { run, name, _lock: lock });
+                stopped.push(StoppedFleet { run, name });
             }
         }
         Ok(stopped)

@@ -93,13 +93,16 @@ pub fn add_sync_usage(snapshot: &Snapshot, by: &Worker, usage: Usage) -> Result<
     change(snapshot, &run, format!("an agent of {by} works on a sync of the run {}: {usage}", run.name))
 }
 
-/// Notes why the fleet `by` takes no new task in the view's run.
-pub fn stall(snapshot: &Snapshot, by: &Worker, stall: Stall) -> Result<Transaction> {
-    let Some(run) = snapshot.run.as_ref().filter(|run| run.state == RunState::Open) else {
+/// Notes why the fleet `by` takes no new task in the view's run, or with `None` that it goes on.
+pub fn set_stall(snapshot: &Snapshot, by: &Worker, stalled: Option<Stall>) -> Result<Transaction> {
+    let Some(run) = snapshot.run.as_ref().filter(|run| run.state == RunState::Open && run.stalled != stalled) else {
         return Ok(Transaction::default());
     };
-    let subject = format!("{by} takes no new task in the run {} ({})", run.name, stall.cause);
-    change(snapshot, &Run { stalled: Some(stall), ..run.clone() }, subject)
+    let subject = match stalled {
+        Some(stall) => format!("{by} takes no new task in the run {} ({})", run.name, stall.cause),
+        None => format!("{by} takes new tasks again in the run {}", run.name),
+    };
+    change(snapshot, &Run { stalled, ..run.clone() }, subject)
 }
 
 /// `tasks` are cancelled, which takes them out of their runs. What their agents consumed stays counted there.

@@ -1,6 +1,6 @@
 //! Letting go of a claim without stranding its work.
 
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Kind, Oid, Result};
 use crate::exec;
 use crate::git::Repo;
 use crate::land::branch::check_hygiene;
@@ -66,8 +66,61 @@ fn update(snapshot: &Snapshot, holder: &Holder, request: &Update, parked: Option
     Ok(transaction)
 }
 
-/// The worktree's commits go out with the record. What cannot go is noted as unpushed on this host, so that other
-/// hosts do not take the task automatically and start it again.
+/// A claim that is being let go, and what its worktree has.
+struct Leaving<'a> {
+    holder: Holder,
+    request: &'a Update,
+    parked: Option<&'a str>,
+    /// The branch's tip, if the claim has made commits that it has not pushed.
+    head: Option<Oid>,
+    is_dirty: bool,
+}
+
+impl<'a> Leaving<'a> {
+    fn of(worktree: &Repo, binding: &Binding, request: &'a Update, parked: Option<&'a str>) -> Result<Self> {
+        let progress = WorktreeProgress::read(worktree)?;
+        let tip = worktree.ref_target(&format!("refs/heads/{}", binding.branch));
+        let is_dirty =
+            progress.checked_out && (!uncommitted_work(worktree)?.is_empty() || worktree.ref_target("HEAD") != tip);
+        let head = tip.filter(|tip| Some(*tip) != progress.incorporated && Some(*tip) != progress.started_at);
+        Ok(Self { holder: binding.into(), request, parked, head, is_dirty })
+    }
+
+    /// What does not go out is noted as unpushed on this host, so that other hosts do not take the task automatically
+    /// and start it again.
+    fn transaction(&self, snapshot: &Snapshot, is_unpushed: bool) -> Result<Transaction> {
+        let mut transaction = update(snapshot, &self.holder, self.request, self.parked)?;
+        let record = &mut transaction.records[0].record;
+        record.handoff.unpushed = is_unpushed.then(exec::hostname);
+        record.handoff.apply(&HandoffEdit { head: self.request.handoff.head.or(self.head), ..HandoffEdit::default() });
+        // Work that went on after a submission is to be resumed, and not to wait for a review.
+        record.submitted.take_if(|submitted| self.head.is_some_and(|head| head != submitted.head));
+        Ok(transaction)
+    }
+
+    fn write(&self) -> Write<'static> {
+        Write::new((&self.holder, self.request), View::RunOf(Key::of(&self.holder.id)))
+    }
+
+    fn without_the_branch(&self, store: &Store) -> Result<Written> {
+        let is_unpushed = self.is_dirty || self.head.is_some();
+        let write = self.write().starting(FirstLook::Recall(vec![self.holder.id.clone()]));
+        Ok(ops::commit(store, write, |snapshot| Ok((self.transaction(snapshot, is_unpushed)?, ())))?.into_record())
+    }
+}
+
+/// As [`release_or_block`], but all the work of `worktree` stays in this clone.
+pub fn without_pushing(
+    store: &Store,
+    worktree: &Repo,
+    binding: &Binding,
+    request: &Update,
+    parked: Option<&str>,
+) -> Result<Written> {
+    Leaving::of(worktree, binding, request, parked)?.without_the_branch(store)
+}
+
+/// The worktree's commits go out with the record, if they can.
 fn release_or_block_with_work(
     store: &Store,
     worktree: &Repo,
@@ -75,35 +128,20 @@ fn release_or_block_with_work(
     request: &Update,
     parked: Option<&str>,
 ) -> Result<Written> {
-    let holder = &Holder::from(binding);
-    let progress = WorktreeProgress::read(worktree)?;
-    let tip = worktree.ref_target(&format!("refs/heads/{}", binding.branch));
-    let is_dirty =
-        progress.checked_out && (!uncommitted_work(worktree)?.is_empty() || worktree.ref_target("HEAD") != tip);
-    let head = tip.filter(|tip| Some(*tip) != progress.incorporated && Some(*tip) != progress.started_at);
-    let release = |snapshot: &Snapshot, is_unpushed: bool| -> Result<Transaction> {
-        let mut transaction = update(snapshot, holder, request, parked)?;
-        let record = &mut transaction.records[0].record;
-        record.handoff.unpushed = is_unpushed.then(exec::hostname);
-        record.handoff.apply(&HandoffEdit { head: request.handoff.head.or(head), ..HandoffEdit::default() });
-        // Work that went on after a submission is to be resumed, and not to wait for a review.
-        record.submitted.take_if(|submitted| head.is_some_and(|head| head != submitted.head));
-        Ok(transaction)
-    };
-    let write = || Write::new((holder, request), View::RunOf(Key::of(&holder.id)));
-    let mut is_unpushed = is_dirty;
-    if let Some(head) = head {
+    let leaving = Leaving::of(worktree, binding, request, parked)?;
+    if let Some(head) = leaving.head {
+        let release = |snapshot: &Snapshot| leaving.transaction(snapshot, leaving.is_dirty);
         let prepare = |snapshot: &Snapshot| {
             // A release that will be refused uploads and pushes nothing.
-            drop(release(snapshot, is_dirty)?);
+            drop(release(snapshot)?);
             let work = Work::in_clone(store, snapshot, worktree.clone())?;
             if work.heads.get(&binding.branch) != Some(head) {
                 check_hygiene(store, snapshot, &work, head)?;
             }
             Outgoing::begin(store, snapshot, &work, &binding.branch, head)
         };
-        let pushed = ops::prepare_and_commit(store, write(), prepare, |snapshot, outgoing| {
-            Ok(outgoing.added_to(snapshot, release(snapshot, is_dirty)?).map(|transaction| (transaction, ())))
+        let pushed = ops::prepare_and_commit(store, leaving.write(), prepare, |snapshot, outgoing| {
+            Ok(outgoing.added_to(snapshot, release(snapshot)?).map(|transaction| (transaction, ())))
         });
         match pushed {
             Ok(committed) => {
@@ -112,18 +150,16 @@ fn release_or_block_with_work(
             }
             Err(error) if may_go_without_the_branch(&error) => {
                 store.warn(format!("{} was not pushed, so its work stays on this host: {error}", binding.branch));
-                is_unpushed = true;
             }
             Err(error) => return Err(error),
         }
-    } else if is_dirty {
+    } else if leaving.is_dirty {
         store.warn(format!(
             "uncommitted changes stay in {}, and the record says so",
             worktree.workdir().unwrap_or(worktree.git_dir()).display()
         ));
     }
-    let write = write().starting(FirstLook::Recall(vec![holder.id.clone()]));
-    Ok(ops::commit(store, write, |snapshot| Ok((release(snapshot, is_unpushed)?, ())))?.into_record())
+    leaving.without_the_branch(store)
 }
 
 /// A rule or a hook turned the commits down, and nothing can still be on its way.

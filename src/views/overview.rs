@@ -49,7 +49,7 @@ impl<'a> RunProgress<'a> {
             merged,
             left: left.len(),
             can_move: run.state == RunState::Open && left.iter().any(|state| state.stage.is_moving()),
-            stalled: snapshot.stall_of(run),
+            stalled: snapshot.stall_of(run).filter(|_| !left.is_empty()),
             usage: run.usage_with(
                 tasks.iter().filter(|state| state.run() == Some(run)).filter_map(|state| state.claim?.usage),
             ),

@@ -15,19 +15,23 @@ use crate::store::Store;
 
 /// Notes that whatever the owner of `worktree` leaves uncommitted is for the next one.
 pub fn offer(worktree: &Repo) -> Result<()> {
-    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = true)
+    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = !progress.holds_secret)
 }
 
+/// Takes the offer back, once the work is committed or has moved on.
 pub fn withdraw(worktree: &Repo) -> Result<()> {
-    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = false)
+    WorktreeProgress::update(worktree, |progress| (progress.is_handed_on, progress.holds_secret) = (false, false))
+}
+
+/// Keeps work that holds a secret where it is, until a commit shows that the secret is gone. The next fleet may have
+/// another environment, and would not know the secret for one.
+pub fn forbid(worktree: &Repo) -> Result<()> {
+    WorktreeProgress::update(worktree, |progress| (progress.is_handed_on, progress.holds_secret) = (false, true))
 }
 
 /// Takes in what the claim just before this one offers. Whatever goes wrong, the task can start and the work stays put.
 pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Result<()> {
-    for (path, earlier) in Binding::all(worktree)? {
-        if earlier.branch != binding.branch || earlier.epoch >= binding.epoch {
-            continue;
-        }
+    for (path, earlier) in binding.earlier(worktree)? {
         let from = Repo::open(&path)?;
         if !WorktreeProgress::read(&from)?.is_handed_on || Leftover::work(&from).is_ok_and(|work| work.is_empty()) {
             continue;
@@ -61,7 +65,9 @@ fn move_work(from: &Repo, to: &Repo, binding: &Binding) -> Result<()> {
     let tree: Oid = from.git().arg("write-tree").text()?.parse().map_err(Error::io)?;
     let work =
         from.write_unsigned_commit(tree, &[old_head], &format!("Unfinished work on {}\n", binding.id), exec::now())?;
-    let merged = to.merge_trees(new_head, work)?;
+    // Only the uncommitted changes move. `old_head` may have what the branch has dropped, such as an aborted run's work.
+    let branch = to.write_unsigned_commit(to.commit(new_head)?.tree, &[old_head], "The branch now\n", exec::now())?;
+    let merged = to.merge_trees(branch, work)?;
     if !merged.conflicts.is_empty() {
         return Err(Error::refused("it conflicts with what the branch has now"));
     }

@@ -12,11 +12,12 @@ use super::{Event, Fleet};
 use crate::base::{Error, Oid, Result};
 use crate::exec::Progress;
 use crate::land::sync::{self, RedDefault, SyncOutcome, SyncRequest};
-use crate::model::journal::run::RunState;
+use crate::model::journal::run::{RunState, Stall, StallCause};
 use crate::model::plan::POLICY_PATH;
-use crate::model::{Caller, Snapshot};
+use crate::model::{Caller, Snapshot, run};
+use crate::ops;
 use crate::store::work::Work;
-use crate::store::{Store, View};
+use crate::store::{Store, View, Write};
 
 #[derive(Default)]
 pub(super) struct Base(Mutex<BaseState>);
@@ -36,8 +37,6 @@ struct BaseState {
 struct Setback {
     /// The tip of the default branch.
     default: Oid,
-    /// What the base had of that branch then.
-    fork_point: Oid,
     kind: SetbackKind,
 }
 
@@ -89,12 +88,6 @@ impl Base {
         self.state().trouble()
     }
 
-    /// The run's fork point, if there is such trouble.
-    pub fn stuck_at(&self) -> Option<Oid> {
-        let state = self.state();
-        state.trouble().and(state.setback.as_ref()).map(|setback| setback.fork_point)
-    }
-
     /// Lets [`Self::is_due`] start another. The scheduler calls it between two looks, so that it never judges by a
     /// snapshot from before the sync.
     pub fn end_sync(&self) {
@@ -127,6 +120,12 @@ pub(super) fn sync(fleet: &Fleet, tell: &dyn Fn(Event)) -> Result<bool> {
         Err(_) if fleet.is_stopping() => Ok(false),
         Err(error) => Err(error),
     }
+}
+
+/// Tells whoever looks at the run in the morning, from any clone, why no new task is taken, or that tasks are again.
+pub(super) fn record_stall(fleet: &Fleet, store: &Store, stall: Option<Stall>) -> Result<()> {
+    let write = Write::new(("stall", &fleet.run.name, stall), View::Run(fleet.run.name.clone()));
+    ops::commit(store, write, |snapshot| Ok((run::set_stall(snapshot, &fleet.name, stall)?, ()))).map(drop)
 }
 
 #[derive(Clone, Copy)]
@@ -174,7 +173,13 @@ impl Syncing<'_> {
             }
             Err(error) => (default, self.ask_person(&work.default, &error.message)),
         };
-        Ok(Some(Setback { default, fork_point, kind }))
+        if matches!(kind, SetbackKind::NeedsPerson(_)) {
+            let stall = Stall { cause: StallCause::Sync, at: fork_point };
+            self.with_retries(|| record_stall(self.fleet, self.store, Some(stall)))?;
+        } else if snapshot.run.as_ref().is_some_and(|run| snapshot.stall_of(run) == Some(StallCause::Sync)) {
+            self.with_retries(|| record_stall(self.fleet, self.store, None))?;
+        }
+        Ok(Some(Setback { default, kind }))
     }
 
     fn go_on_despite(&self, red: &RedDefault, last: Option<&Setback>) -> SetbackKind {

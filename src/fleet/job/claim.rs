@@ -6,10 +6,10 @@ use super::{Job, JobMessage, JobOutcome, MAX_FAILURES};
 use crate::base::{Cause, Kind, Result, Span, Timestamp};
 use crate::exec::Backoff;
 use crate::fleet::memory::Memory;
-use crate::fleet::{Event, Phase, Role, attempt};
+use crate::fleet::{Event, Phase, Role, attempt, tidy};
 use crate::git::Repo;
 use crate::hygiene::excerpt;
-use crate::local::Binding;
+use crate::local::{Binding, WorktreeProgress};
 use crate::model::claim::{self, Claim};
 use crate::model::hold::{self, Holder, Update};
 use crate::model::plan::TaskIx;
@@ -36,7 +36,9 @@ impl Job<'_> {
         let (snapshot, task) = self.read()?;
         let own = self.own_claim(&snapshot, task);
         let is_held = own.is_some_and(|summary| summary.state.is_held());
-        self.stop_ownerless_agent(&snapshot, task)?;
+        if snapshot.claim_of(task).is_some() {
+            tidy::stop_ownerless_agents(self.store, &snapshot, |binding| binding.id.key() == self.id.key())?;
+        }
         let was_steered = self.start_anew_if_steered(&snapshot, task, is_held);
         if own.is_some() && !is_held && self.fleet.stage(&TaskState::of(&snapshot, task)) == Stage::InReview {
             // A new claim would void the submission, so it is reviewed where it was built.
@@ -57,16 +59,6 @@ impl Job<'_> {
             self.lease_resources()?;
         }
         if was_steered { self.discard_running_attempt() } else { self.wait_until_quiet() }.map(|()| None)
-    }
-
-    /// The agent of a killed fleet goes on until its lease ends, even if a person has freed the task since.
-    fn stop_ownerless_agent(&self, snapshot: &Snapshot, task: TaskIx) -> Result<()> {
-        let state = TaskState::of(snapshot, task);
-        let Some(freed) = state.claim.filter(|_| state.holder().is_none() && !state.is_submitted()) else {
-            return Ok(());
-        };
-        let clone = self.store.settings.work(&snapshot.plan()?.graph, &self.fleet.run.repository)?;
-        attempt::stop_all(&clone, |binding| binding.id.key() == self.id.key() && binding.epoch <= freed.epoch)
     }
 
     /// Ends an agent that a killed fleet started before a person spoke, and counts only what it consumed.
@@ -289,9 +281,14 @@ impl Job<'_> {
             let message = format!("its changes stay uncommitted in this clone: {error}");
             self.tell(Event::Warning { message });
         }
-        let holder = Holder::from(self.place().1);
+        let (worktree, binding) = self.place();
         let inside = self.inside()?;
-        let written = self.with_retries(|| ops::release::release_or_block(&inside, &holder, request, parked));
+        // Until it is set up, the branch has only what it inherited, perhaps a killed fleet's unscreened commits.
+        let written = if WorktreeProgress::read(worktree)?.set_up {
+            self.with_retries(|| ops::release::release_or_block(&inside, &binding.into(), request, parked))
+        } else {
+            self.with_retries(|| ops::release::without_pushing(&inside, worktree, binding, request, parked))
+        };
         self.tell_warnings_of(&inside);
         written.map(|_| true)
     }

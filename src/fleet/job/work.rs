@@ -58,9 +58,10 @@ impl Job<'_> {
             conflicted: &self.memory.conflicted,
         };
         let committed = commit.run();
-        // The next fleet may have another environment, and would not know a secret for one.
-        if committed.as_ref().err().is_none_or(|error| error.is(&Cause::HoldsSecret)) {
-            hand_on::withdraw(worktree)?;
+        match &committed {
+            Ok(_) => hand_on::withdraw(worktree)?,
+            Err(error) if error.is(&Cause::HoldsSecret) => hand_on::forbid(worktree)?,
+            Err(_) => {}
         }
         let committed = committed?;
         let news = committed.left_out.iter().filter(|file| !self.memory.left_out.contains(file));

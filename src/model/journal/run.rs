@@ -55,7 +55,7 @@ words!(StallCause, "cause" {
     Red = "red",
 });
 
-/// It ends by itself when `at` moves, so nobody has to remove it.
+/// It ends when `at` moves, even if nobody removes it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     pub cause: StallCause,

@@ -125,3 +125,17 @@ fn a_syncs_agent_that_crashes_with_a_question_mark_is_tried_again() {
     fleet(&app, &[], &resolver(&world, fixer, APPROVE)).code(0);
     assert_eq!(calls(&world, "fixer"), 2);
 }
+
+#[test]
+fn a_fleet_that_goes_on_despite_a_red_default_branch_is_no_longer_stalled() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A", "B:A", "C:B"], &json!({ "verify": "! test -e red" }));
+    let agent = resolver(&world, "true", APPROVE);
+    fleet(&app, &["--max-tasks", "1"], &agent);
+    app.write("A.txt", "theirs\n").publish("Move on");
+    fleet(&app, &[], &agent).code(2);
+    assert_eq!(morning::concerns(&app), ["stalled: git delivery run sync r"]);
+    app.write("red", "").publish("Break it");
+    fleet(&app, &["--max-tasks", "1"], &agent);
+    assert_eq!((landed(&world, "B"), morning::concerns(&app)), (1, vec![]));
+}

@@ -1,6 +1,7 @@
 //! What a person finds, and can do, after a fleet has stalled or was killed.
 
 use super::*;
+use crate::task::repositories::three;
 
 /// Leaves a draft and waits for ever the first time. Later it adds a line, which is `blue` if its prompt says so.
 const SLOW_AT_FIRST: &str = "if [ $N = 1 ]; then echo draft >> A.txt; echo $$ > $HOME/new; mv $HOME/new $HOME/pid
@@ -9,12 +10,17 @@ const SLOW_AT_FIRST: &str = "if [ $N = 1 ]; then echo draft >> A.txt; echo $$ > 
 /// A project whose fleet was killed while the builder of A is at work, and that builder.
 fn killed(world: &World) -> (Dir, String) {
     let (app, agent) = (plain(world, Transport::Path, &["A"]), agent(world, SLOW_AT_FIRST, APPROVE));
-    let mut running = spawn(&app, &[], &agent);
+    kill_at_work(world, &app, &agent);
+    (app, agent)
+}
+
+/// Starts a fleet, and kills it once an agent has written `$HOME/pid`.
+fn kill_at_work(world: &World, app: &Dir, agent: &str) {
+    let mut running = spawn(app, &[], agent);
     wait_until("the agent is at work", || world.folder("home").exists("pid"));
-    assert_eq!(concerns(&app), [""; 0]);
+    assert_eq!(concerns(app), [""; 0]);
     running.kill().unwrap();
     running.wait().unwrap();
-    (app, agent)
 }
 
 pub(super) fn concerns(place: &Dir) -> Vec<String> {
@@ -78,4 +84,80 @@ fn status_says_in_any_clone_that_the_base_is_red_until_it_is_synced() {
     other.json(&["run", "sync", "r"]);
     assert_eq!(concerns(&other), [""; 0]);
     other.json(&["merge", "A"]);
+}
+
+#[test]
+fn a_sync_of_a_separate_repository_ends_its_red_stall() {
+    let world = World::new();
+    let (plan, app) = three(&world, Transport::Path);
+    plan.write_json(".delivery/policy.json", &json!({"design": "../design", "verify": "test -e mended"}))
+        .publish("Check the work");
+    fleet(&plan, &[], &agent(&world, WORK, APPROVE)).code(2);
+    assert_eq!(concerns(&plan), ["stalled: git delivery run sync r"]);
+    app.write("mended", "").publish("Mend it");
+    plan.json(&["run", "sync", "r"]);
+    assert_eq!(concerns(&plan), [""; 0]);
+}
+
+#[test]
+fn the_next_fleet_ends_a_killed_ones_agent_whose_task_was_cancelled() {
+    let world = World::new();
+    let (app, agent) = killed(&world);
+    app.json(&["cancel", "A", "--reason", "Not needed"]);
+    fleet(&app, &[], &agent);
+    assert!(!is_running(&world, "pid"));
+}
+
+#[test]
+fn only_a_killed_agents_own_changes_leave_an_aborted_run() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["B", "A:B"]);
+    let builder = format!("if [ $T = B ]; then [ $N = 1 ] && touch unwanted; {WORK}; else {SLOW_AT_FIRST}; fi");
+    let agent = agent(&world, &builder, APPROVE);
+    kill_at_work(&world, &app, &agent);
+    app.json(&["run", "abort", "r"]);
+    app.run(&["fleet", "--run", "next", "--", &agent]).code(0);
+    assert_eq!(world.store().git(&["show", "integration/next:A.txt"]), "draft\nfinal");
+    assert_eq!(world.store().git(&["ls-tree", "integration/next", "unwanted"]), "");
+}
+
+#[test]
+fn what_a_killed_fleets_agent_committed_is_screened_before_it_is_pushed() {
+    for (is_setup_broken, next_key) in [(false, "q7Lm29xPz\n"), (false, "another\n"), (true, "q7Lm29xPz\n")] {
+        let world = World::new();
+        let setup = "if [ -e $HOME/broken ]; then touch $HOME/slow; sleep 600; fi; cp $HOME/vault local.cfg";
+        world.folder("home").write("vault", "q7Lm29xPz\n");
+        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": setup }));
+        let builder = format!("[ $N = 1 ] && touch own && git add -A && git commit -qm Own; {SLOW_AT_FIRST}");
+        let agent = agent(&world, &builder, APPROVE);
+        kill_at_work(&world, &app, &agent);
+        app.json(&["run", "abort", "r"]);
+        let (home, next) = (world.folder("home"), ["fleet", "--run", "next", "--", &agent]);
+        home.write("vault", next_key);
+        if is_setup_broken {
+            home.write("broken", "");
+            let running = app.spawn(&next);
+            wait_until("its `setup` runs", || home.exists("slow"));
+            signal(&world, "TERM", running.id());
+            Outcome::wait(running);
+            std::fs::remove_file(home.path.join("broken")).unwrap();
+        }
+        app.run(&next).code(0);
+        assert_eq!(world.store().git(&["show", "integration/next:own"]), "");
+        let pushed = world.store().git(&["log", "--all", "--patch"]);
+        assert!(!pushed.contains("+++ b/local.cfg"), "{is_setup_broken} {next_key}");
+    }
+}
+
+#[test]
+fn work_that_was_refused_for_a_secret_is_not_handed_on_after_a_kill() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let builder = "case $N in 1) echo $MY_TOKEN > config.py;; 3) touch A.txt;;
+        2) echo $$ > $HOME/new; mv $HOME/new $HOME/pid; exec sleep 600;; esac";
+    let agent = agent(&world, builder, APPROVE);
+    kill_at_work(&world, &app.with_env("MY_TOKEN", "q7Lm29xPz"), &agent);
+    app.json(&["retry", "A"]);
+    fleet(&app, &[], &agent).code(0);
+    assert!(!world.store().git(&["log", "--all", "--patch"]).contains("q7Lm29xPz"));
 }
