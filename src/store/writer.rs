@@ -16,6 +16,8 @@ use crate::model::{Snapshot, Transaction};
 
 /// How long a push waits for threads that are about to queue a change.
 const GATHER: Duration = Duration::from_millis(150);
+/// The least time from one push to the next while several threads write. A quick remote would else get each change alone.
+const BUSY_SPACING: Duration = Duration::from_millis(100);
 /// Keeps a push within what hosts and command lines allow.
 const MAX_CHANGES: usize = 50;
 /// How many of its own journal commits the writer remembers.
@@ -149,11 +151,15 @@ impl Writer {
         let (tickets, changes): (Vec<u64>, Vec<Decided>) = batch.into_iter().map(|it| (it.ticket, it.change)).unzip();
         queue.is_pushing = true;
         drop(queue);
+        let began = Instant::now();
         let result = push(origin, snapshot, joined.clone(), &changes);
         let mut queue = self.lock();
         queue.is_pushing = false;
         queue.is_atomic &= origin.is_atomic();
         queue.next_push = Instant::now() + self.interval;
+        if tickets.len() + queue.waiting.len() + queue.deciding > 1 {
+            queue.next_push = queue.next_push.max(began + BUSY_SPACING);
+        }
         match result {
             Ok(Some(shares)) => {
                 if matches!(shares[0].delivery, Delivery::Landed) {

@@ -14,7 +14,6 @@ use super::submodules;
 use crate::base::{Result, fingerprint};
 use crate::exec::files;
 use crate::git::{Repo, as_git_prints};
-use crate::local::Binding;
 
 const RECORD: &str = "delivery-baseline.json";
 /// Exists while a preparation runs, so that the one after a kill still knows what was there before both.
@@ -57,20 +56,6 @@ impl Baseline {
     pub fn read(worktree: &Repo) -> Result<Self> {
         let written = files::read_json(&worktree.git_dir().join(RECORD))?.unwrap_or_default();
         Ok(Self { workdir: worktree.require_workdir()?.to_owned(), written })
-    }
-
-    /// The records of the task's earlier worktrees, applied to the files of this one. An agent of a killed fleet may
-    /// have committed what they list, and the branch has then brought it here.
-    pub fn inherited(worktree: &Repo) -> Result<Vec<Self>> {
-        let Some(binding) = Binding::read(worktree)? else { return Ok(Vec::new()) };
-        let workdir = worktree.require_workdir()?;
-        let read = |path: &Path| Ok(Self { workdir: workdir.to_owned(), ..Self::read(&Repo::open(path)?)? });
-        binding.earlier(worktree)?.iter().map(|(path, _)| read(path)).collect()
-    }
-
-    /// Whether preparing the worktree wrote just this `content` to `path`.
-    pub fn wrote(&self, path: &str, content: impl Fn() -> Vec<u8>) -> bool {
-        matches!(self.written.files.get(path), Some(Stamp::Content(written)) if *written == fingerprint(content()))
     }
 
     /// Whether preparing the worktree wrote or deleted `path` and nobody has changed it since, so that it may be deleted.

@@ -62,8 +62,7 @@ type Division = (Vec<Leftover>, Vec<(Leftover, Omission)>);
 pub(super) struct Selection<'a> {
     commit: &'a WorkCommit<'a>,
     workdir: &'a Path,
-    /// The worktree's own, and those that it has inherited.
-    baselines: Vec<Baseline>,
+    baseline: Baseline,
     local_files: LocalFiles,
     /// The head whose commits have become staged changes again.
     pub taken_back: Option<Oid>,
@@ -71,10 +70,8 @@ pub(super) struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(commit: &'a WorkCommit<'a>) -> Result<Self> {
-        let workdir = commit.worktree.require_workdir()?;
-        let mut baselines = Baseline::inherited(commit.worktree)?;
-        baselines.push(Baseline::read(commit.worktree)?);
-        Ok(Self { commit, workdir, baselines, local_files: LocalFiles::new(&commit.policy.hygiene), taken_back: None })
+        let (workdir, baseline) = (commit.worktree.require_workdir()?, Baseline::read(commit.worktree)?);
+        Ok(Self { commit, workdir, baseline, local_files: LocalFiles::new(&commit.policy.hygiene), taken_back: None })
     }
 
     fn is_named(&self, path: &str) -> bool {
@@ -89,12 +86,7 @@ impl<'a> Selection<'a> {
     }
 
     pub fn is_from_setup(&self, path: &str) -> bool {
-        !self.is_named(path) && self.baselines.iter().any(|baseline| baseline.is_prepared(path))
-    }
-
-    /// Whether `content` is a version of `path` that `setup` wrote, whatever the file holds now.
-    pub fn is_setups_version(&self, path: &str, content: impl Fn() -> Vec<u8>) -> bool {
-        !self.is_named(path) && self.baselines.iter().any(|baseline| baseline.wrote(path, &content))
+        !self.is_named(path) && self.baseline.is_prepared(path)
     }
 
     /// Why `path` belongs in no commit, whoever makes it.
@@ -183,9 +175,8 @@ impl<'a> Selection<'a> {
     pub fn hidden_sources(&self) -> Result<Vec<LeftOut>> {
         let ignored = status::expand(self.workdir, &WorktreeStatus::of(self.commit.worktree)?.ignored)?;
         let paths = ignored.files.iter().map(|path| as_git_prints(path));
-        let was_prepared = |path: &str| self.baselines.iter().any(|baseline| baseline.has(path));
-        let hidden =
-            paths.filter(|path| hygiene::is_source_code(path) && !was_prepared(path) && !hygiene::is_agent_state(path));
+        let hidden = paths
+            .filter(|path| hygiene::is_source_code(path) && !self.baseline.has(path) && !hygiene::is_agent_state(path));
         Ok(hidden.map(|path| LeftOut { path, why: Omission::Ignored }).collect())
     }
 }

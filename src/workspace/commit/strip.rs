@@ -45,9 +45,7 @@ fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Addit
             added.insert(&file.path);
         }
         let content = || worktree.blob(file.id).unwrap_or_default();
-        if selection.local_file(&path, added.contains(&file.path), content).is_some()
-            || selection.is_setups_version(&path, content)
-        {
+        if selection.local_file(&path, added.contains(&file.path), content).is_some() {
             unwanted.insert((file.path.clone(), file.id));
         } else if selection.is_from_setup(&path) && version_in(head, &path)? == Some(file.id) {
             from_setup.push((file.path.clone(), file.id));
