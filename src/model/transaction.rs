@@ -1,6 +1,7 @@
 //! What a rule decides: new commits, each with the tip that it expects.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Observed, Snapshot};
 use crate::base::{Error, Oid, Result};
@@ -70,7 +71,8 @@ pub struct NewCommit {
 
 #[derive(Clone, Debug)]
 pub enum Content {
-    Bytes(Vec<u8>),
+    /// Shared, since a transaction is cloned on its way and a graph can be large.
+    Bytes(Arc<Vec<u8>>),
     Removed,
     /// Applied to whatever the file holds in the parent commit.
     Ledger(LedgerEntry),
@@ -128,7 +130,7 @@ impl LedgerEntry {
 
 impl From<Option<Vec<u8>>> for Content {
     fn from(file: Option<Vec<u8>>) -> Self {
-        file.map_or(Self::Removed, Self::Bytes)
+        file.map_or(Self::Removed, |bytes| Self::Bytes(bytes.into()))
     }
 }
 

@@ -138,7 +138,7 @@ fn branch_tip(origin: &Origin, write: &BranchWrite) -> Result<Option<Oid>> {
     let files = commit.files.iter().map(|(path, content)| {
         let bytes = match content {
             Content::Removed => return Ok((path.as_str(), None)),
-            Content::Bytes(bytes) => Cow::from(bytes),
+            Content::Bytes(bytes) => Cow::from(bytes.as_slice()),
             Content::Ledger(entry) => {
                 let existing = write.base.map(|base| origin.file(&origin.repo, base, path)).transpose()?.flatten();
                 let mut entry = entry.clone();

@@ -14,11 +14,17 @@ const MAX_PARSED_BYTES: usize = 1 << 16;
 /// `text`, which is valid JSON, changed to parse to `new`. New parts copy the layout of their neighbours.
 /// It may start with a byte order mark.
 pub fn patch(text: &str, new: Value) -> Vec<u8> {
+    patch_around(text, new, [])
+}
+
+/// As [`patch`], but the values in `untouched`, which are slices of `text`, stay whatever `new` has in their place.
+pub fn patch_around<'a>(text: &'a str, new: Value, untouched: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+    let untouched = untouched.into_iter().map(|part| offset(text, part)).collect();
     let root = text.trim_start_matches('\u{feff}').trim();
     let start = offset(text, root);
     let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
     let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-    let mut patcher = Patcher { text, newline: newline(text), unit, colon, pieces: Vec::new() };
+    let mut patcher = Patcher { text, newline: newline(text), unit, colon, untouched, pieces: Vec::new() };
     patcher.put(&text[..start]);
     patcher.value(root, &new, Layout::of(root), "");
     patcher.put(&text[start + root.len()..]);
@@ -67,6 +73,8 @@ struct Patcher<'a> {
     newline: &'a str,
     unit: &'a str,
     colon: &'a str,
+    /// Where the values start that need no comparing.
+    untouched: HashSet<usize>,
     /// The result so far. What is unchanged is borrowed from `text`.
     pieces: Vec<Cow<'a, [u8]>>,
 }
@@ -74,7 +82,7 @@ struct Patcher<'a> {
 impl<'a> Patcher<'a> {
     fn value(&mut self, raw: &'a str, new: &Value, layout: Layout, indent: &str) {
         let is_large_container = raw.len() > MAX_PARSED_BYTES && raw.starts_with(['{', '[']);
-        if !is_large_container && means(raw, new) {
+        if self.untouched.contains(&offset(self.text, raw)) || (!is_large_container && means(raw, new)) {
             return self.pieces.push(raw.as_bytes().into());
         }
         match new {

@@ -74,19 +74,19 @@ pub fn merge(document: &mut Document<'_>, source: &ImportSource, known: &Known<'
     let notes = &mut merged.outcome.notes;
     notes.clone_from(&source.notes);
     let kin = Kin::find(document.tasks(), source, known);
-    let names = IdPool::assign(&document.root, source, &kin, known, notes);
+    let names = IdPool::assign(document.root(), source, &kin, known, notes);
     let links = Links::resolve(document.tasks(), source, &names, known, notes)?;
     if let Some(context) = &source.context {
         document.set_context(&kin.origin, context);
     }
     let needed = needed_by_complete_tasks(document.tasks(), &names, known);
-    let first = |list: &str| declared(&document.root, list)[0].into();
+    let mut first = |list: &str| declared(document.root(), list)[0].into();
     let defaults: [(&str, Value); 4] =
         [("priority", 2.into()), ("size", "M".into()), ("lane", first("lanes")), ("repo", first("repositories"))];
     let mut wanted: Vec<_> =
         source.items.par_iter().zip(&links).map(|(item, links)| fields(item, links, &names)).collect();
     for (item, wanted) in source.items.iter().zip(&mut wanted) {
-        place(&mut document.root, wanted, item, notes)?;
+        place(document.root(), wanted, item, notes)?;
     }
     let (tasks, origin) = (document.tasks(), kin.origin.as_str());
     let first_new = tasks.len();

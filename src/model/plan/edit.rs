@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -13,7 +14,9 @@ use crate::base::{Error, Result, json, text};
 pub struct Document<'a> {
     /// With its byte order mark, if it has one.
     text: &'a str,
-    pub root: Value,
+    root: Value,
+    /// The text of each task that no edit has opened. `root` has only its ID, since a parsed graph takes much memory.
+    unopened: Vec<Option<&'a str>>,
 }
 
 /// What `add` and `edit` do to one task.
@@ -44,20 +47,49 @@ impl<'a> Document<'a> {
                 .hint("see every fault with `git delivery check`")
         };
         let text = text::decode(bytes).map_err(broken)?;
-        let root = json::parse(text).map_err(|error| broken(error.to_string()))?;
-        if !root["tasks"].as_array().is_some_and(|tasks| tasks.iter().all(Value::is_object)) {
-            return Err(broken("`tasks` must be a list of objects".to_owned()));
-        }
-        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), root })
+        // Only a parse of the whole file tells the line of a fault.
+        let (root, tasks) = outline(text)
+            .map_err(|reason| broken(json::parse(text).err().map_or(reason, |fault| fault.to_string())))?;
+        let unopened = tasks.into_iter().map(Some).collect();
+        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), root, unopened })
     }
 
     /// The file's new content.
     pub fn finish(self) -> Vec<u8> {
-        json::patch(self.text, self.root)
+        json::patch_around(self.text, self.root, self.unopened.into_iter().flatten())
+    }
+
+    /// The whole graph, with every task opened.
+    pub fn root(&mut self) -> &mut Value {
+        let unopened = std::mem::take(&mut self.unopened);
+        self.task_list().par_iter_mut().zip(unopened).for_each(|(task, text)| open(task, text));
+        &mut self.root
     }
 
     pub fn tasks(&mut self) -> &mut Vec<Value> {
+        self.root();
+        self.task_list()
+    }
+
+    fn task_list(&mut self) -> &mut Vec<Value> {
         self.root["tasks"].as_array_mut().expect("checked by `parse`")
+    }
+
+    fn task(&mut self, index: usize) -> &mut Map<String, Value> {
+        let text = self.unopened.get_mut(index).and_then(Option::take);
+        let task = &mut self.task_list()[index];
+        open(task, text);
+        task.as_object_mut().expect("checked by `parse`")
+    }
+
+    pub fn task_named(&mut self, name: &str) -> Result<&mut Map<String, Value>> {
+        self.position(name).map(|index| self.task(index))
+    }
+
+    /// Appends `task` as it is, and returns its position.
+    pub fn push(&mut self, task: Value) -> usize {
+        self.task_list().push(task);
+        self.task_list().len() - 1
     }
 
     /// Replaces the entry of `context` that is for the tasks from `origin`. An empty `text` removes it.
@@ -108,8 +140,7 @@ impl<'a> Document<'a> {
             Some(id) => id.to_string(),
             None => self.free_id(edit, &taken.into_iter().chain(avoid.iter().cloned()).collect()),
         };
-        self.tasks().push(json!({ "id": id }));
-        let index = self.tasks().len() - 1;
+        let index = self.push(json!({ "id": id }));
         self.apply(index, edit).map(|()| id)
     }
 
@@ -120,7 +151,7 @@ impl<'a> Document<'a> {
             self.rename(index, new);
         }
         self.apply(index, edit)?;
-        Ok(self.tasks()[index]["id"].as_str().unwrap_or_default().to_owned())
+        Ok(self.root["tasks"][index]["id"].as_str().unwrap_or_default().to_owned())
     }
 
     /// Continues the numbering of the lane's prefix, or else of the last task.
@@ -201,7 +232,7 @@ impl<'a> Document<'a> {
             }
         };
         follow(self.task(index).get_mut("id"));
-        follow(self.root.get_mut("adoptionRoot"));
+        follow(self.root().get_mut("adoptionRoot"));
         for list in ["tasks", "adoptionSlices", "repositories"] {
             for item in self.root.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
                 ["parent", "adoptionTask"].into_iter().for_each(|field| follow(item.get_mut(field)));
@@ -213,9 +244,38 @@ impl<'a> Document<'a> {
             }
         }
     }
+}
 
-    fn task(&mut self, index: usize) -> &mut Map<String, Value> {
-        self.tasks()[index].as_object_mut().expect("checked by `parse`")
+/// How many lists and objects stand around a task.
+const TASK_DEPTH: usize = 2;
+
+/// The graph with only an ID for each task, and the text of each task.
+fn outline(text: &str) -> Result<(Value, Vec<&str>), String> {
+    let wrong_shape = || "`tasks` must be a list of objects".to_owned();
+    let parse = |part: &str, depth: usize| json::parse_at_depth(part, depth).map_err(|fault| json::reason(&fault));
+    json::check_values(text, 0)?;
+    let members = json::members(text).map_err(|_| wrong_shape())?;
+    let tasks = members.iter().find(|(key, _)| key == "tasks").and_then(|(_, list)| json::elements(list).ok());
+    let tasks = tasks.filter(|tasks| tasks.iter().all(|task| task.starts_with('{'))).ok_or_else(wrong_shape)?;
+    let mut root = Map::new();
+    for (key, part) in members {
+        let value = if key == "tasks" {
+            let stand_in = |task: &&str| Ok(json!({ "id": parse(task, TASK_DEPTH)?["id"] }));
+            Value::Array(tasks.par_iter().map(stand_in).collect::<Result<_, String>>()?)
+        } else {
+            parse(part, 1)?
+        };
+        if root.insert(key, value).is_some() {
+            return Err("duplicate key".to_owned());
+        }
+    }
+    Ok((root.into(), tasks))
+}
+
+/// Puts the whole task in the place of its ID, unless that has been done.
+fn open(task: &mut Value, text: Option<&str>) {
+    if let Some(text) = text {
+        *task = json::parse_at_depth(text, TASK_DEPTH).expect("`outline` has parsed it");
     }
 }
 

@@ -130,12 +130,11 @@ fn enter(
 fn add_tasks(graph: &mut Document<'_>, goal: &Goal, brief: &Brief, proposal: &Proposal) {
     let mut tasks = proposal.tasks.clone();
     if let Goal::Split(name) = goal {
-        let is_named = |task: &&mut Value| task["id"].as_str().is_some_and(|id| Key::of(id) == Key::of(name));
-        let whole = graph.tasks().iter_mut().find(is_named).expect("`check_may_split` found it");
-        let prerequisites = whole["start"].as_array().cloned().unwrap_or_default();
-        let mut parts = whole["complete"].as_array().cloned().unwrap_or_default();
+        let whole = graph.task_named(name).expect("`check_may_split` found it");
+        let list = |field: &str| whole.get(field).and_then(Value::as_array).cloned().unwrap_or_default();
+        let (prerequisites, mut parts) = (list("start"), list("complete"));
         for task in &mut tasks {
-            for field in INHERITED.into_iter().filter(|field| !whole[field].is_null()) {
+            for field in INHERITED.into_iter().filter(|field| whole.get(*field).is_some_and(|value| !value.is_null())) {
                 task.entry(field).or_insert_with(|| whole[field].clone());
             }
             task.insert("parent".to_owned(), whole["id"].clone());
@@ -148,12 +147,12 @@ fn add_tasks(graph: &mut Document<'_>, goal: &Goal, brief: &Brief, proposal: &Pr
                 start.extend_from_slice(&prerequisites);
             }
         }
-        whole["kind"] = "group".into();
-        whole["complete"] = parts.into();
+        whole.insert("kind".to_owned(), "group".into());
+        whole.insert("complete".to_owned(), parts.into());
     }
     for mut task in tasks {
         task.insert("imported".to_owned(), serde_json::json!({ "from": brief.origin }));
-        graph.tasks().push(task.into());
+        graph.push(task.into());
     }
     graph.set_context(&brief.origin, format!("{}\n\n{}", brief.context, proposal.context).trim());
 }

@@ -151,7 +151,7 @@ fn commit_of(verb: &str, files: &[(Key, ArchiveFile)]) -> Result<NewCommit> {
     let mut commit = NewCommit { message, files: BTreeMap::new() };
     for (key, file) in files {
         let bytes = serde_json::to_vec_pretty(file).context("could not encode a record's history")?;
-        commit.files.insert(file::path(key), Content::Bytes(bytes));
+        commit.files.insert(file::path(key), Content::Bytes(bytes.into()));
         let _ = writeln!(commit.message, "{RECORD_PREFIX}{key} {}", file.history[0].at);
     }
     Ok(commit)

@@ -189,7 +189,7 @@ impl Store {
                         Content::Ledger(entry) => {
                             entry.apply(&path, commit.files.get(&path).map(|file| &file[..])).unwrap()
                         }
-                        Content::Bytes(record) => record,
+                        Content::Bytes(record) => record.to_vec(),
                         Content::Removed => unreachable!("the rules remove no file"),
                     };
                     commit.files.insert(path, file.into());

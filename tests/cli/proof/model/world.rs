@@ -131,8 +131,8 @@ impl World {
             return;
         }
         let finished = due.iter().filter(|claim| !claim.is_void());
-        let files =
-            finished.map(|claim| (claim.branch.to_string(), Content::Bytes(claim.stored().unwrap().json.to_vec())));
+        let files = finished
+            .map(|claim| (claim.branch.to_string(), Content::Bytes(claim.stored().unwrap().json.to_vec().into())));
         let commit = NewCommit { message: String::new(), files: files.collect() };
         let updates = self.store.build(archive::transaction(&snapshot, &due, commit));
         self.push(updates);
