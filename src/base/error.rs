@@ -34,8 +34,6 @@ pub enum Cause {
     Denied,
     /// As [`Cause::Denied`], but because of what the pushed commits hold. Other commits may be taken.
     ContentRejected,
-    /// What was to be committed or stored holds a secret.
-    HoldsSecret,
     /// The write must land all at once, and the remote takes at most `limit` refs in one push. Nothing was written.
     TooManyRefs { limit: usize },
     /// The forge takes no more requests for this long.

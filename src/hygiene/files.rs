@@ -12,7 +12,7 @@ use super::patterns::Patterns;
 use super::report::{Finding, HygieneReport, Rule};
 use super::secret_findings;
 use super::secrets::{self, Secret};
-use super::{env_files, environment, text_files};
+use super::{env_files, environment, refused, text_files};
 use crate::base::{Oid, Result, text};
 use crate::git::{Repo, lfs};
 use crate::model::plan::Policy;
@@ -43,6 +43,7 @@ pub(super) struct FileRules<'a> {
 impl<'a> FileRules<'a> {
     pub fn new(objects: &'a Objects<'a>, rules: &'a Hygiene) -> Self {
         env_files::read_env_files(objects.repo);
+        refused::recall(objects.repo);
         let built_in = CREDENTIALS.into_iter().chain(AGENT_STATE);
         let forbidden = Patterns::new(built_in.chain(rules.forbidden_paths.iter().map(String::as_str)));
         Self {
@@ -93,6 +94,8 @@ impl<'a> FileRules<'a> {
                     !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint)
                 });
                 found.retain(|secret| !self.is_published_value(secret, &content, &parents));
+                let values = found.iter().filter(|secret| secret.name == secrets::FROM_ENVIRONMENT);
+                refused::remember(self.objects.repo, values.map(|secret| &content[secret.at.clone()]))?;
                 findings.extend(secret_findings::findings(&content, &found, &path.to_str_lossy(), self.rules));
             }
         }

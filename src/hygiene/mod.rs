@@ -16,12 +16,13 @@ mod message;
 mod normalize;
 mod objects;
 mod patterns;
+mod refused;
 mod report;
 mod secret_findings;
 mod secrets;
 mod text_files;
 
-pub use additions::{Additions, additions, is_in_lfs};
+pub use additions::{Addition, Additions, additions, is_in_lfs};
 pub use commits::{Range, check_commits, check_outgoing};
 pub use env_files::{find_env_files, read_env_files};
 pub use files::check_staged;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::base::{Cause, Error, Oid, Problem, Result, text};
+use crate::base::{Error, Oid, Problem, Result, text};
 use crate::model::plan::policy::hygiene::{Hygiene, Level};
 
 crate::words! {
@@ -126,8 +126,7 @@ pub fn refusal(faults: &[Finding]) -> Error {
     } else {
         "change those commits with `git commit --amend` or `git rebase -i`, since a later commit leaves them in history"
     };
-    let error = Error::refused(format!("{} against the hygiene rules{cut}", text::count(faults.len(), "fault")))
+    Error::refused(format!("{} against the hygiene rules{cut}", text::count(faults.len(), "fault")))
         .problems(problems)
-        .hint(format!("{next}; `git delivery hooks status` shows how to allow an exception"));
-    if faults.iter().any(|fault| fault.rule == Rule::Secrets) { error.cause(Cause::HoldsSecret) } else { error }
+        .hint(format!("{next}; `git delivery hooks status` shows how to allow an exception"))
 }

@@ -42,9 +42,6 @@ pub struct WorktreeProgress {
     /// Its uncommitted work is to be moved into the task's next worktree.
     #[serde(default)]
     pub is_handed_on: bool,
-    /// A commit was refused for a secret, and none has been made since.
-    #[serde(default)]
-    pub holds_secret: bool,
 }
 
 impl Binding {
@@ -73,6 +70,13 @@ impl Binding {
         Ok(bound)
     }
 
+    /// The git folders of all the clone's worktrees of the task, also of those that somebody has deleted.
+    pub fn git_dirs(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+        let mut git_dirs = files::list(&repo.common_dir().join("worktrees"))?;
+        git_dirs.retain(|dir| Self::read_in(dir).is_ok_and(|other| other.is_some_and(|it| it.branch == self.branch)));
+        Ok(git_dirs)
+    }
+
     /// The clone's worktrees of the task's earlier claims.
     pub fn earlier(&self, repo: &Repo) -> Result<Vec<(PathBuf, Self)>> {
         if self.epoch.get() == 1 {
@@ -95,7 +99,11 @@ fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
 
 impl WorktreeProgress {
     pub fn read(worktree: &Repo) -> Result<Self> {
-        Ok(files::read_json(&worktree.git_dir().join(PROGRESS))?.unwrap_or_default())
+        Self::read_in(worktree.git_dir())
+    }
+
+    pub fn read_in(git_dir: &Path) -> Result<Self> {
+        Ok(files::read_json(&git_dir.join(PROGRESS))?.unwrap_or_default())
     }
 
     pub fn update(worktree: &Repo, change: impl FnOnce(&mut Self)) -> Result<()> {

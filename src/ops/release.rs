@@ -15,6 +15,7 @@ use crate::ops::worktree;
 use crate::store::Store;
 use crate::store::work::Work;
 use crate::store::{FirstLook, View, Write, Written};
+use crate::workspace::hand_on;
 use crate::workspace::leftovers::uncommitted_work;
 
 #[derive(Debug, Default)]
@@ -80,8 +81,9 @@ impl<'a> Leaving<'a> {
     fn of(worktree: &Repo, binding: &Binding, request: &'a Update, parked: Option<&'a str>) -> Result<Self> {
         let progress = WorktreeProgress::read(worktree)?;
         let tip = worktree.ref_target(&format!("refs/heads/{}", binding.branch));
-        let is_dirty =
+        let has_changes =
             progress.checked_out && (!uncommitted_work(worktree)?.is_empty() || worktree.ref_target("HEAD") != tip);
+        let is_dirty = has_changes || (!progress.set_up && hand_on::is_awaited(worktree, binding)?);
         let head = tip.filter(|tip| Some(*tip) != progress.incorporated && Some(*tip) != progress.started_at);
         Ok(Self { holder: binding.into(), request, parked, head, is_dirty })
     }

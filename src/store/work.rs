@@ -44,6 +44,11 @@ impl<'a> Work<'a> {
         Ok(Work { plan, separate, heads, default, target })
     }
 
+    /// What has left this clone of `branch`. With no remote, the store's branch is the very one that agents commit to.
+    pub fn pushed_tip(&self, branch: &str) -> Option<Oid> {
+        self.heads.get(branch).filter(|_| self.origin().remote.is_some())
+    }
+
     pub fn origin(&self) -> &Origin {
         self.separate.as_ref().unwrap_or(self.plan)
     }

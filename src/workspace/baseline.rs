@@ -7,13 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::status::{self, WorktreeStatus};
 use super::submodules;
-use crate::base::{Result, fingerprint};
+use crate::base::{Oid, Result, fingerprint};
 use crate::exec::files;
 use crate::git::{Repo, as_git_prints};
+use crate::hygiene::{Addition, Additions};
 
 const RECORD: &str = "delivery-baseline.json";
 /// Exists while a preparation runs, so that the one after a kill still knows what was there before both.
@@ -22,6 +24,7 @@ const BEFORE: &str = "delivery-baseline-before.json";
 const MAX_HASHED_BYTES: u64 = 4 << 20;
 
 pub struct Baseline {
+    record: PathBuf,
     workdir: PathBuf,
     written: Contents,
 }
@@ -29,6 +32,7 @@ pub struct Baseline {
 /// The paths at which a worktree differs from its `HEAD`.
 #[derive(Default, Serialize, Deserialize)]
 struct Contents {
+    head: Option<Oid>,
     files: BTreeMap<String, Stamp>,
     /// Untracked dependencies and build output, known only by name because every build changes them.
     generated: BTreeSet<String>,
@@ -54,8 +58,45 @@ enum Stamp {
 impl Baseline {
     /// Empty for a worktree that nothing was written into.
     pub fn read(worktree: &Repo) -> Result<Self> {
-        let written = files::read_json(&worktree.git_dir().join(RECORD))?.unwrap_or_default();
-        Ok(Self { workdir: worktree.require_workdir()?.to_owned(), written })
+        Self::read_in(worktree.git_dir(), worktree.require_workdir()?)
+    }
+
+    pub(super) fn read_in(git_dir: &Path, workdir: &Path) -> Result<Self> {
+        let record = git_dir.join(RECORD);
+        Ok(Self { written: files::read_json(&record)?.unwrap_or_default(), record, workdir: workdir.to_owned() })
+    }
+
+    /// Forgets the files of which `commits` hold an edited version. They are part of the work from then on, even if a
+    /// later edit takes one back to what `setup` wrote, as when a dependency leaves a lock file again.
+    pub(super) fn forget_edited(&mut self, repo: &Repo, commits: &[Additions]) -> Result<()> {
+        let before = self.written.files.len();
+        let Some(prepared_on) = self.written.head else { return Ok(()) };
+        for (commit, file) in commits.iter().flat_map(|it| it.files.iter().map(|file| (it.commit, file))) {
+            let path = file.path.to_str_lossy();
+            // What was there before `setup` ran is no edit of its version.
+            if self.is_version(repo, file) == Some(false)
+                && !repo.contains(prepared_on, commit)
+                && repo.entry(prepared_on, &path, |_| Ok(()))?.is_none_or(|entry| entry.id != file.id)
+            {
+                self.written.files.remove(&*path);
+            }
+        }
+        if self.written.files.len() == before { Ok(()) } else { files::write_json(&self.record, &self.written) }
+    }
+
+    /// Whether a committed `file` is what preparing the worktree wrote, whatever is on disk now.
+    pub(super) fn wrote(&self, repo: &Repo, file: &Addition) -> bool {
+        self.is_version(repo, file) == Some(true) || self.is_generated(&file.path.to_str_lossy())
+    }
+
+    /// `None` if the record has no content for its path.
+    fn is_version(&self, repo: &Repo, file: &Addition) -> Option<bool> {
+        let Stamp::Content(written) = self.written.files.get(&*file.path.to_str_lossy())? else { return None };
+        Some(*written == fingerprint(repo.blob(file.id).ok()?))
+    }
+
+    fn is_generated(&self, path: &str) -> bool {
+        with_folders(path).any(|path| self.written.generated.contains(path))
     }
 
     /// Whether preparing the worktree wrote or deleted `path` and nobody has changed it since, so that it may be deleted.
@@ -75,7 +116,7 @@ impl Baseline {
         if self.written.files.contains_key(path) {
             return self.is_as_left(path);
         }
-        with_folders(path).any(|path| self.written.generated.contains(path))
+        self.is_generated(path)
     }
 
     /// Whether preparing the worktree wrote `path`, whatever has become of it since.
@@ -95,7 +136,7 @@ impl Baseline {
         let result = prepare();
 
         let after = Contents::of(worktree)?;
-        let mut written = Self::read(worktree)?.written;
+        let mut written = Contents { head: worktree.ref_target("HEAD"), ..Self::read(worktree)?.written };
         for (path, stamp) in after.files {
             let is_ours = match before.files.get(&path) {
                 None => true,

@@ -4,6 +4,8 @@
 //! work must not be pushed, and the next claim has a new worktree. So it is moved there, still uncommitted.
 //! A fleet that is killed commits nothing, so the work is on offer from the moment that an agent starts on it.
 
+use std::cmp::Reverse;
+
 use super::commit::{is_merging, stage};
 use super::leftovers::Leftover;
 use super::{archive, registry};
@@ -15,34 +17,50 @@ use crate::store::Store;
 
 /// Notes that whatever the owner of `worktree` leaves uncommitted is for the next one.
 pub fn offer(worktree: &Repo) -> Result<()> {
-    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = !progress.holds_secret)
+    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = true)
 }
 
-/// Takes the offer back, once the work is committed or has moved on.
 pub fn withdraw(worktree: &Repo) -> Result<()> {
-    WorktreeProgress::update(worktree, |progress| (progress.is_handed_on, progress.holds_secret) = (false, false))
+    WorktreeProgress::update(worktree, |progress| progress.is_handed_on = false)
 }
 
-/// Keeps work that holds a secret where it is, until a commit shows that the secret is gone. The next fleet may have
-/// another environment, and would not know the secret for one.
-pub fn forbid(worktree: &Repo) -> Result<()> {
-    WorktreeProgress::update(worktree, |progress| (progress.is_handed_on, progress.holds_secret) = (false, true))
+/// Work that an earlier worktree of the task still has for a later one.
+struct Offer {
+    from: Repo,
+    /// An owner in between has gone on without it, so it may be long outdated.
+    is_passed_over: bool,
 }
 
-/// Takes in what the claim just before this one offers. Whatever goes wrong, the task can start and the work stays put.
-pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Result<()> {
-    for (path, earlier) in binding.earlier(worktree)? {
+fn offers(repo: &Repo, binding: &Binding) -> Result<Vec<Offer>> {
+    let mut earlier = binding.earlier(repo)?;
+    earlier.sort_by_key(|(_, earlier)| Reverse(earlier.epoch));
+    let (mut offers, mut last_to_work) = (Vec::new(), binding.epoch.get() - 1);
+    for (path, Binding { epoch, .. }) in earlier {
         let from = Repo::open(&path)?;
-        if !WorktreeProgress::read(&from)?.is_handed_on || Leftover::work(&from).is_ok_and(|work| work.is_empty()) {
-            continue;
+        let progress = WorktreeProgress::read(&from)?;
+        if !progress.set_up && epoch.get() == last_to_work {
+            last_to_work -= 1;
+        } else if progress.is_handed_on && !Leftover::work(&from).is_ok_and(|work| work.is_empty()) {
+            offers.push(Offer { from, is_passed_over: epoch.get() != last_to_work });
         }
-        // An owner in between has gone on without this work, so it may be long outdated.
-        let moved = if earlier.epoch.get() + 1 == binding.epoch.get() {
-            move_work(&from, worktree, binding)
-        } else {
+    }
+    Ok(offers)
+}
+
+/// Whether there is work that the worktree of `binding` has yet to take in.
+pub fn is_awaited(repo: &Repo, binding: &Binding) -> Result<bool> {
+    Ok(offers(repo, binding)?.iter().any(|offer| !offer.is_passed_over))
+}
+
+/// Takes in what the last owner offers. Whatever goes wrong, the task can start and the work stays put.
+pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Result<()> {
+    for Offer { from, is_passed_over } in offers(worktree, binding)? {
+        let moved = if is_passed_over {
             Err(Error::refused("the task has had another owner since"))
+        } else {
+            move_work(&from, worktree, binding)
         };
-        let path = path.display();
+        let path = from.require_workdir()?.display();
         store.warn(match moved {
             Ok(()) => format!("the work that was left uncommitted in {path} is now in the new worktree"),
             Err(error) => format!("the work that was left uncommitted in {path} stays there: {}", error.message),

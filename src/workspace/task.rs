@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{archive, registry};
+use super::{Baseline, archive, commit, registry};
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 use crate::local::{Binding, WorktreeProgress};
@@ -21,6 +21,8 @@ pub struct StartingPoint {
     pub has_work: bool,
     /// The tip of the remote's copy of the branch.
     pub remote: Option<Oid>,
+    /// The same, unless the store is this very clone.
+    pub pushed: Option<Oid>,
     pub rebuilt: Option<Rebuilt>,
 }
 
@@ -43,7 +45,8 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     }
     detach_earlier_owners(store, repo, &binding.branch)?;
     save_deleted_worktrees_submodules(store, repo, path, binding)?;
-    let tip = choose_tip(store, repo, binding, start)?;
+    let found = choose_tip(store, repo, binding, start)?;
+    let tip = clean_inherited_commits(repo, path, binding, start, found)?;
     let worktree = registry::add_on_branch(repo, path, &binding.branch, tip).map_err(|error| {
         let Binding { id, worker, .. } = binding;
         error.hint(format!(
@@ -53,7 +56,7 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     })?;
     let progress = WorktreeProgress {
         started_at: Some(tip).filter(|tip| *tip == start.target_tip),
-        incorporated: start.remote,
+        incorporated: if start.remote == Some(found) { Some(tip) } else { start.remote },
         ..WorktreeProgress::default()
     };
     WorktreeProgress::update(&worktree, |saved| *saved = progress)?;
@@ -83,6 +86,39 @@ fn save_deleted_worktrees_submodules(store: &Store, repo: &Repo, path: &Path, bi
         store.warn(format!("{} was deleted; unpushed work in a submodule is saved as {name}", path.display()));
     }
     Ok(())
+}
+
+/// A killed fleet has not taken `setup`'s files out of its agent's commits, and in the new worktree they would pass for
+/// work. Returns `tip` without them.
+fn clean_inherited_commits(
+    repo: &Repo,
+    path: &Path,
+    binding: &Binding,
+    start: &StartingPoint,
+    tip: Oid,
+) -> Result<Oid> {
+    if tip == start.target_tip {
+        return Ok(tip);
+    }
+    let mut clean = tip;
+    for git_dir in binding.git_dirs(repo)? {
+        let progress = WorktreeProgress::read_in(&git_dir)?;
+        if progress.is_handed_on {
+            let published = [Some(start.target_tip), start.pushed, progress.incorporated];
+            let published: Vec<Oid> = published.into_iter().flatten().collect();
+            clean = commit::without_setups_output(repo, &mut Baseline::read_in(&git_dir, path)?, clean, &published)?;
+        }
+    }
+    if clean != tip {
+        // They follow, or they would seem to have commits that never landed. Their files stay as they are.
+        for (path, _) in binding.earlier(repo)? {
+            let earlier = Repo::open(&path)?;
+            if earlier.ref_target("HEAD") == Some(tip) {
+                earlier.git().args(["reset", "--quiet", &clean.to_string()]).run()?;
+            }
+        }
+    }
+    Ok(clean)
 }
 
 /// Reads the local branch again, now that no earlier owner can move it. Commits that it would lose are archived.

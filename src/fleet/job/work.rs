@@ -1,7 +1,7 @@
 //! What a job asks of its worktree. The decisions are in [`crate::workspace`].
 
 use super::Job;
-use crate::base::{Cause, Oid, Result, text};
+use crate::base::{Oid, Result, text};
 use crate::fleet::Event;
 use crate::local::WorktreeProgress;
 use crate::model::Snapshot;
@@ -57,13 +57,8 @@ impl Job<'_> {
             published: published.tips,
             conflicted: &self.memory.conflicted,
         };
-        let committed = commit.run();
-        match &committed {
-            Ok(_) => hand_on::withdraw(worktree)?,
-            Err(error) if error.is(&Cause::HoldsSecret) => hand_on::forbid(worktree)?,
-            Err(_) => {}
-        }
-        let committed = committed?;
+        let committed = commit.run()?;
+        hand_on::withdraw(worktree)?;
         let news = committed.left_out.iter().filter(|file| !self.memory.left_out.contains(file));
         let news: Vec<String> = news.filter_map(LeftOut::notice).collect();
         if !news.is_empty() {

@@ -70,6 +70,7 @@ impl BranchSource {
             target_tip,
             has_work: with_work.is_some(),
             remote,
+            pushed: work.pushed_tip(branch),
             rebuilt,
         };
         Ok(Self { start, behind, must_sync, conflicts })

@@ -17,6 +17,7 @@ mod strip;
 pub use conflicts::describe as describe_conflicts;
 pub use refusal::note_refused_push;
 pub use selection::LeftOut;
+pub(super) use strip::without_setups_output;
 
 use self::selection::{Omission, Selection};
 use super::hooks_path;
@@ -66,7 +67,7 @@ impl WorkCommit<'_> {
         let taken_back = refusal::take_back_later_commits(self)?;
         let message = taken_back.filter(|message| self.is_fit(message)).unwrap_or_else(|| self.message());
         let mut selection = Selection::new(self)?;
-        strip::run(self, &selection)?;
+        strip::run(self, &mut selection)?;
         conflicts::check_resolved(self)?;
         selection.taken_back = own_commits::show_to_hook(self)?;
         let left_out = match self.commit(&selection, &message)? {
@@ -79,7 +80,7 @@ impl WorkCommit<'_> {
         };
         refusal::forget(worktree)?;
         // A hook may have staged everything.
-        strip::run(self, &selection)?;
+        strip::run(self, &mut selection)?;
         leftovers::note_left_out(worktree, left_out.iter().map(|file| file.path.as_str()))?;
         let mut head = self.head()?;
         if !self.published.contains(&head) {
@@ -227,9 +228,8 @@ pub struct Published {
 
 pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Published> {
     let target = work.fetch(&[&work.default])?;
-    // With no remote, the store's branch is the very one that the agent commits to.
-    let pushed = work.heads.get(branch).filter(|_| work.origin().remote.is_some());
-    let others = [work.heads.get(&work.default), pushed, WorktreeProgress::read(worktree)?.incorporated];
+    let others =
+        [work.heads.get(&work.default), work.pushed_tip(branch), WorktreeProgress::read(worktree)?.incorporated];
     Ok(Published { target, tips: [target].into_iter().chain(others.into_iter().flatten()).collect() })
 }
 

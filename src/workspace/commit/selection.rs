@@ -62,7 +62,7 @@ type Division = (Vec<Leftover>, Vec<(Leftover, Omission)>);
 pub(super) struct Selection<'a> {
     commit: &'a WorkCommit<'a>,
     workdir: &'a Path,
-    baseline: Baseline,
+    pub baseline: Baseline,
     local_files: LocalFiles,
     /// The head whose commits have become staged changes again.
     pub taken_back: Option<Oid>,
@@ -74,7 +74,7 @@ impl<'a> Selection<'a> {
         Ok(Self { commit, workdir, baseline, local_files: LocalFiles::new(&commit.policy.hygiene), taken_back: None })
     }
 
-    fn is_named(&self, path: &str) -> bool {
+    pub fn is_named(&self, path: &str) -> bool {
         self.commit.named_files.contains(&path)
     }
 

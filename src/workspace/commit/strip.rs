@@ -10,28 +10,45 @@ use super::{WorkCommit, unstage};
 use crate::base::{Error, Oid, Result};
 use crate::git::Repo;
 use crate::hygiene::{self, Additions, Range};
+use crate::workspace::Baseline;
 use crate::workspace::leftovers::Leftover;
 
 /// A file's path and content.
 type Version = (BString, Oid);
 
 /// Rewrites the unpublished commits without `setup`'s output, agents' state and credentials. The files stay on disk.
-pub(super) fn run(commit: &WorkCommit<'_>, selection: &Selection<'_>) -> Result<()> {
+pub(super) fn run(commit: &WorkCommit<'_>, selection: &mut Selection<'_>) -> Result<()> {
     let (worktree, head) = (commit.worktree, commit.head()?);
     let commits = hygiene::additions(worktree, &Range::new(head, commit.published.iter().copied()))?;
+    selection.baseline.forget_edited(worktree, &commits)?;
     let unwanted = unwanted(commit, selection, &commits)?;
     if unwanted.is_empty() {
         return Ok(());
     }
-    let mut copies = HashMap::new();
-    for original in &commits {
-        let copy = copy_without(worktree, original, &unwanted, &copies)?;
-        copies.insert(original.commit, copy);
-    }
-    let (name, new) = (format!("refs/heads/{}", commit.branch), copies[&head].to_string());
+    let name = format!("refs/heads/{}", commit.branch);
+    let new = rewrite(worktree, head, &commits, &unwanted)?.to_string();
     let update = ["update-ref", "-m", "git delivery fleet: leave out local files", &name, &new, &head.to_string()];
     worktree.git_as_committer().args(update).run()?;
     unstage(worktree, unwanted.iter().map(|(path, _)| path))
+}
+
+/// `head` without what the worktree of `baseline` was prepared with. It needs no file of that worktree, so it serves
+/// for the commits that a killed fleet's agent has left on the branch.
+pub fn without_setups_output(repo: &Repo, baseline: &mut Baseline, head: Oid, published: &[Oid]) -> Result<Oid> {
+    let commits = hygiene::additions(repo, &Range::new(head, published.iter().copied()))?;
+    baseline.forget_edited(repo, &commits)?;
+    let from_setup = commits.iter().flat_map(|commit| &commit.files).filter(|file| baseline.wrote(repo, file));
+    rewrite(repo, head, &commits, &from_setup.map(|file| (file.path.clone(), file.id)).collect())
+}
+
+/// The copy of `head` that has none of `unwanted` in `commits`, which lead up to it.
+fn rewrite(repo: &Repo, head: Oid, commits: &[Additions], unwanted: &BTreeSet<Version>) -> Result<Oid> {
+    let mut copies = HashMap::new();
+    for original in commits {
+        let copy = copy_without(repo, original, unwanted, &copies)?;
+        copies.insert(original.commit, copy);
+    }
+    Ok(copies.get(&head).copied().unwrap_or(head))
 }
 
 fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Additions]) -> Result<BTreeSet<Version>> {
@@ -45,7 +62,8 @@ fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Addit
             added.insert(&file.path);
         }
         let content = || worktree.blob(file.id).unwrap_or_default();
-        if selection.local_file(&path, added.contains(&file.path), content).is_some() {
+        let is_setups_version = !selection.is_named(&path) && selection.baseline.wrote(worktree, file);
+        if is_setups_version || selection.local_file(&path, added.contains(&file.path), content).is_some() {
             unwanted.insert((file.path.clone(), file.id));
         } else if selection.is_from_setup(&path) && version_in(head, &path)? == Some(file.id) {
             from_setup.push((file.path.clone(), file.id));
