@@ -33,6 +33,8 @@ pub fn run(bench: &mut Bench) {
             bench.memory(&app, args, 100);
         }
         bench.memory(&fixture.app, &["add", "One more task"], 100);
+        fixture.app.write("../export.jsonl", fixture.app.run(&["export"]).code(0).stdout);
+        bench.memory(&fixture.app, &["import", "../export.jsonl"], 100);
     }
 }
 

@@ -159,8 +159,8 @@ impl Syncing<'_> {
         self.fleet.base.state().has_fresh_code = has_fresh_code;
 
         let (default, kind) = match Resolving::new(*self, work.repo()).run() {
-            Ok(SyncResolution::Synced(run)) => {
-                self.tell(Event::Synced { branch: work.default.clone(), commit: run.fork_point });
+            Ok(SyncResolution::Synced(commit)) => {
+                self.tell(Event::Synced { branch: work.default.clone(), commit });
                 return Ok(None);
             }
             Ok(SyncResolution::RedDefault(red)) => (red.tip, self.go_on_despite(&red, last.as_ref())),

@@ -18,7 +18,6 @@ use crate::git::Repo;
 use crate::hygiene::excerpt;
 use crate::land::sync::{Clash, RedDefault, SyncOutcome, Trouble};
 use crate::model::answer::{Conclusion, Decision};
-use crate::model::journal::run::Run;
 use crate::model::{Snapshot, run};
 use crate::store::{View, Write};
 use crate::views::brief::quote;
@@ -33,7 +32,8 @@ const MAX_ROUNDS: u32 = 10;
 const LEASE: Span = Span(3600);
 
 pub(super) enum SyncResolution {
-    Synced(Run),
+    /// With the run's new fork point.
+    Synced(Oid),
     RedDefault(RedDefault),
     /// With the reason, for a person.
     Failed(String),
@@ -97,7 +97,7 @@ impl<'a> Resolving<'a> {
         let mut approved = None;
         for round in 0.. {
             let clash = match self.syncing.land(approved)? {
-                SyncOutcome::Synced(run) => return Ok(SyncResolution::Synced(run)),
+                SyncOutcome::Synced(run) => return Ok(SyncResolution::Synced(run.fork_point)),
                 SyncOutcome::RedDefault(red) => return Ok(SyncResolution::RedDefault(red)),
                 SyncOutcome::Clash(clash) => clash,
             };

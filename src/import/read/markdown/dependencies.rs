@@ -258,7 +258,7 @@ fn clauses(line: &str) -> Vec<Clause<'_>> {
     let lower = line.to_ascii_lowercase();
     let mut found: Vec<(usize, &'static str)> = Vec::new();
     for keyword in PHRASES.into_iter().chain(LABELS) {
-        for (start, _) in lower.match_indices(keyword) {
+        for start in memchr::memmem::find_iter(lower.as_bytes(), keyword) {
             let before = lower[..start].trim_end_matches('_');
             let after = lower[start + keyword.len()..].trim_start_matches('_');
             let joins_word = |c: char| c.is_alphanumeric() || c == '-' || c == '`';
