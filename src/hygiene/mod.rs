@@ -30,6 +30,7 @@ pub use home::without_home;
 pub use local_files::{LocalFiles, is_agent_state};
 pub use message::{check_author, check_draft, subject};
 pub use normalize::{Normalized, maintainer, normalize, rewrite, without_marks};
+pub use refused::RefusedValues;
 pub use report::{HygieneReport, Rule, refusal};
 pub use secret_findings::check_text;
 pub use secrets::{excerpt, mask_secrets};

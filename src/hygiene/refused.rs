@@ -1,10 +1,10 @@
 //! The values for which a task's work has been refused.
 //!
-//! The next fleet may have another environment, and would not know them for secrets. They are noted in the worktree's
-//! git folder, so they last no longer than the worktree whose files held them.
+//! The next fleet may have another environment, and would not know them for secrets. They are noted in the git folder of
+//! the task's worktree and passed on to its next, so they are on the disk no longer than the work that held them.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::environment;
 use crate::base::Result;
@@ -12,8 +12,23 @@ use crate::exec::files;
 use crate::git::Repo;
 use crate::local::Binding;
 
-fn note(git_dir: &Path) -> PathBuf {
-    git_dir.join("delivery-refused-values.json")
+const NOTE: &str = "delivery-refused-values.json";
+
+pub struct RefusedValues(BTreeSet<String>);
+
+impl RefusedValues {
+    pub fn noted_in(git_dirs: &[PathBuf]) -> Self {
+        let read = |git_dir: &PathBuf| files::read_json::<Vec<String>>(&git_dir.join(NOTE)).ok().flatten();
+        Self(git_dirs.iter().filter_map(read).flatten().collect())
+    }
+
+    fn of(worktree: &Repo) -> Self {
+        Self::noted_in(&[worktree.git_dir().to_owned()])
+    }
+
+    pub fn note(&self, worktree: &Repo) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { files::write_json(&worktree.git_dir().join(NOTE), &self.0) }
+    }
 }
 
 /// Does nothing unless `repo` is a task's worktree.
@@ -22,20 +37,11 @@ pub(super) fn remember<'a>(repo: &Repo, values: impl Iterator<Item = &'a [u8]>) 
     if values.is_empty() || Binding::read(repo)?.is_none() {
         return Ok(());
     }
-    values.extend(noted_in(repo.git_dir()));
-    files::write_json(&note(repo.git_dir()), &values)
+    values.extend(RefusedValues::of(repo).0);
+    RefusedValues(values).note(repo)
 }
 
-/// From now on, those of any worktree of the task that `repo` is bound to are screened too.
+/// From now on, those of `repo` are screened too.
 pub(super) fn recall(repo: &Repo) {
-    let Ok(Some(binding)) = Binding::read(repo) else { return };
-    let git_dirs = match binding.epoch.get() {
-        1 => vec![repo.git_dir().to_owned()],
-        _ => binding.git_dirs(repo).unwrap_or_default(),
-    };
-    environment::learn(git_dirs.iter().flat_map(|git_dir| noted_in(git_dir)));
-}
-
-fn noted_in(git_dir: &Path) -> Vec<String> {
-    files::read_json(&note(git_dir)).ok().flatten().unwrap_or_default()
+    environment::learn(RefusedValues::of(repo).0.into_iter());
 }

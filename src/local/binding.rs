@@ -39,7 +39,7 @@ pub struct WorktreeProgress {
     pub started_at: Option<Oid>,
     /// The last tip of the remote's task branch that this worktree has taken in. A push may replace only that.
     pub incorporated: Option<Oid>,
-    /// Its uncommitted work is to be moved into the task's next worktree.
+    /// No fleet has committed the work of its last agent, so that is for the task's next worktree.
     #[serde(default)]
     pub is_handed_on: bool,
 }
@@ -107,9 +107,13 @@ impl WorktreeProgress {
     }
 
     pub fn update(worktree: &Repo, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let mut progress = Self::read(worktree)?;
+        Self::update_in(worktree.git_dir(), change)
+    }
+
+    pub fn update_in(git_dir: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let mut progress = Self::read_in(git_dir)?;
         change(&mut progress);
-        files::write_json(&worktree.git_dir().join(PROGRESS), &progress)
+        files::write_json(&git_dir.join(PROGRESS), &progress)
     }
 }
 

@@ -22,7 +22,6 @@ pub fn run(store: &Store, caller: &Caller, message: Option<&str>) -> Result<Vec<
         return Ok(Vec::new());
     }
     let published = commit::published(&work, &worktree, &binding.branch)?;
-    let literal_writes = graph.writes(task).iter().filter(|write| write.is_literal());
     let message = message.map_or(graph.title(task), str::trim);
     let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
     let commit = WorkCommit {
@@ -32,7 +31,7 @@ pub fn run(store: &Store, caller: &Caller, message: Option<&str>) -> Result<Vec<
         subject,
         body: body.trim(),
         policy: &snapshot.policy,
-        named_files: literal_writes.map(|write| write.glob.as_str()).collect(),
+        named_files: graph.named_files(task),
         target: published.target,
         published: published.tips,
         conflicted: &sync::conflicts_in(&worktree)?,

@@ -235,7 +235,7 @@ impl Ticket {
         // Merging the target in would replace a head that this epoch has submitted.
         let has_submitted = record.submitted.as_ref().is_some_and(|submitted| submitted.epoch == record.epoch);
         let may_be_stale = may_be_stale || bound.is_some() || has_submitted;
-        let source = branch::BranchSource::find(snapshot, &work, &branch, may_be_stale)?;
+        let source = branch::BranchSource::find(snapshot, task, &work, &branch, may_be_stale)?;
         let path = match &bound {
             Some((worktree, _)) => worktree.require_workdir()?.to_owned(),
             None => location::of_task(work.repo(), &id.key(), record.epoch)?,

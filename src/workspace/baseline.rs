@@ -34,6 +34,9 @@ pub struct Baseline {
 struct Contents {
     head: Option<Oid>,
     files: BTreeMap<String, Stamp>,
+    /// What git would commit for the smaller `files`, after its filters and with its line endings.
+    #[serde(default)]
+    blobs: BTreeMap<String, Oid>,
     /// Untracked dependencies and build output, known only by name because every build changes them.
     generated: BTreeSet<String>,
     /// All dependencies and build output, each with the file system's time when the preparation had written it.
@@ -91,8 +94,11 @@ impl Baseline {
 
     /// `None` if the record has no content for its path.
     fn is_version(&self, repo: &Repo, file: &Addition) -> Option<bool> {
-        let Stamp::Content(written) = self.written.files.get(&*file.path.to_str_lossy())? else { return None };
-        Some(*written == fingerprint(repo.blob(file.id).ok()?))
+        let path = file.path.to_str_lossy();
+        match self.written.files.get(&*path)? {
+            Stamp::Link(target) => Some(repo.blob(file.id).ok()? == target.as_bytes()),
+            _ => Some(*self.written.blobs.get(&*path)? == file.id),
+        }
     }
 
     fn is_generated(&self, path: &str) -> bool {
@@ -137,15 +143,18 @@ impl Baseline {
 
         let after = Contents::of(worktree)?;
         let mut written = Contents { head: worktree.ref_target("HEAD"), ..Self::read(worktree)?.written };
+        let mut to_hash = Vec::new();
         for (path, stamp) in after.files {
             let is_ours = match before.files.get(&path) {
                 None => true,
                 Some(earlier) => written.files.get(&path) == Some(earlier),
             };
             if is_ours {
+                to_hash.extend(matches!(stamp, Stamp::Content(_)).then(|| path.clone()));
                 written.files.insert(path, stamp);
             }
         }
+        written.blobs.extend(blobs_of(worktree, to_hash));
         written.generated.extend(after.generated.difference(&before.generated).cloned());
         // The file system's clock is coarser than ours, and on a network another machine's. So a write tells the time.
         files::write_json(&before_path, &before)?;
@@ -179,6 +188,17 @@ impl Contents {
         }
         Ok(contents)
     }
+}
+
+/// None if git fails, as for a file that has gone meanwhile. The stamps then still tell what is on disk.
+fn blobs_of(worktree: &Repo, mut paths: Vec<String>) -> Vec<(String, Oid)> {
+    // Git reads a path from each line, and unquotes it.
+    paths.retain(|path| !path.starts_with('"') && !path.contains(['\n', '\r']));
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let ids = worktree.git().args(["hash-object", "--stdin-paths"]).input(paths.join("\n")).text().unwrap_or_default();
+    paths.into_iter().zip(ids.lines()).filter_map(|(path, id)| Some((path, id.parse().ok()?))).collect()
 }
 
 /// Each folder above `path`, ending in `/`, and then `path` itself.

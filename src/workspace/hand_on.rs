@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use super::commit::{is_merging, stage};
+use super::commit::{has_conflict, is_merging, stage};
 use super::leftovers::Leftover;
 use super::{archive, registry};
 use crate::base::{Error, Oid, Result};
@@ -65,7 +65,12 @@ pub(super) fn accept(store: &Store, worktree: &Repo, binding: &Binding) -> Resul
             Ok(()) => format!("the work that was left uncommitted in {path} is now in the new worktree"),
             Err(error) => format!("the work that was left uncommitted in {path} stays there: {}", error.message),
         });
-        withdraw(&from)?;
+    }
+    // Also those of worktrees that had nothing to move, or are deleted.
+    for git_dir in binding.git_dirs(worktree)? {
+        if WorktreeProgress::read_in(&git_dir)?.is_handed_on {
+            WorktreeProgress::update_in(&git_dir, |progress| progress.is_handed_on = false)?;
+        }
     }
     Ok(())
 }
@@ -76,7 +81,7 @@ fn move_work(from: &Repo, to: &Repo, binding: &Binding) -> Result<()> {
     let head_of = |worktree: &Repo| worktree.ref_target("HEAD").ok_or_else(|| Error::refused("it has no commit"));
     let (old_head, new_head) = (head_of(from)?, head_of(to)?);
     let _lock = registry::use_lock(from)?.ok_or_else(|| Error::refused("an agent is still at work on it"))?;
-    if is_merging(from) || is_merging(to) {
+    if has_conflict(from)? || is_merging(to) {
         return Err(Error::refused("the branch has a conflict to resolve first"));
     }
     stage(from, &Leftover::work(from)?)?;

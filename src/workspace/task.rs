@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, archive, commit, registry};
 use crate::base::{Oid, Result};
 use crate::git::Repo;
+use crate::hygiene::{Range, RefusedValues};
 use crate::local::{Binding, WorktreeProgress};
 use crate::model::plan::Id;
 use crate::store::Store;
@@ -21,8 +22,10 @@ pub struct StartingPoint {
     pub has_work: bool,
     /// The tip of the remote's copy of the branch.
     pub remote: Option<Oid>,
-    /// The same, unless the store is this very clone.
-    pub pushed: Option<Oid>,
+    /// Commits that others have, and so are never rewritten.
+    pub published: Vec<Oid>,
+    /// See [`crate::model::plan::Graph::named_files`].
+    pub named_files: Vec<String>,
     pub rebuilt: Option<Rebuilt>,
 }
 
@@ -47,6 +50,8 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     save_deleted_worktrees_submodules(store, repo, path, binding)?;
     let found = choose_tip(store, repo, binding, start)?;
     let tip = clean_inherited_commits(repo, path, binding, start, found)?;
+    // Read first, since the new worktree may take the git folder of a deleted one.
+    let refused = RefusedValues::noted_in(&binding.git_dirs(repo)?);
     let worktree = registry::add_on_branch(repo, path, &binding.branch, tip).map_err(|error| {
         let Binding { id, worker, .. } = binding;
         error.hint(format!(
@@ -60,6 +65,7 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
         ..WorktreeProgress::default()
     };
     WorktreeProgress::update(&worktree, |saved| *saved = progress)?;
+    refused.note(&worktree)?;
     binding.write(&worktree)?;
     Ok(worktree)
 }
@@ -104,21 +110,27 @@ fn clean_inherited_commits(
     for git_dir in binding.git_dirs(repo)? {
         let progress = WorktreeProgress::read_in(&git_dir)?;
         if progress.is_handed_on {
-            let published = [Some(start.target_tip), start.pushed, progress.incorporated];
-            let published: Vec<Oid> = published.into_iter().flatten().collect();
-            clean = commit::without_setups_output(repo, &mut Baseline::read_in(&git_dir, path)?, clean, &published)?;
+            let range = Range::new(clean, start.published.iter().copied().chain(progress.incorporated));
+            let mut baseline = Baseline::read_in(&git_dir, path)?;
+            clean = commit::without_setups_output(repo, &mut baseline, &range, &start.named_files)?.unwrap_or(clean);
         }
     }
-    if clean != tip {
-        // They follow, or they would seem to have commits that never landed. Their files stay as they are.
-        for (path, _) in binding.earlier(repo)? {
-            let earlier = Repo::open(&path)?;
-            if earlier.ref_target("HEAD") == Some(tip) {
-                earlier.git().args(["reset", "--quiet", &clean.to_string()]).run()?;
-            }
-        }
+    if clean != tip && !move_earlier_worktree(repo, binding, tip, clean)? {
+        archive::keep(repo, &binding.id.key(), tip)?;
     }
     Ok(clean)
+}
+
+/// Moves the worktree that is at `old` to `new`, or it would seem to have commits that never landed. Its files stay as
+/// they are. False if there is none that can be moved.
+fn move_earlier_worktree(repo: &Repo, binding: &Binding, old: Oid, new: Oid) -> Result<bool> {
+    for (path, _) in binding.earlier(repo)? {
+        let earlier = Repo::open(&path)?;
+        if earlier.ref_target("HEAD") == Some(old) && !commit::has_conflict(&earlier)? {
+            return earlier.git().args(["reset", "--quiet", &new.to_string()]).run().map(|()| true);
+        }
+    }
+    Ok(false)
 }
 
 /// Reads the local branch again, now that no earlier owner can move it. Commits that it would lose are archived.

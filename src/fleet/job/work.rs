@@ -44,7 +44,6 @@ impl Job<'_> {
         } else {
             format!("{prefix}{}", graph.title(task))
         };
-        let literal_writes = graph.writes(task).iter().filter(|write| write.is_literal());
         let commit = WorkCommit {
             worktree,
             branch: &binding.branch,
@@ -52,7 +51,7 @@ impl Job<'_> {
             subject: &subject,
             body,
             policy: &snapshot.policy,
-            named_files: literal_writes.map(|write| write.glob.as_str()).collect(),
+            named_files: graph.named_files(task),
             target: published.target,
             published: published.tips,
             conflicted: &self.memory.conflicted,

@@ -28,7 +28,7 @@ pub(super) struct BranchSource {
 }
 
 impl BranchSource {
-    pub fn find(snapshot: &Snapshot, work: &Work<'_>, branch: &str, may_be_stale: bool) -> Result<Self> {
+    pub fn find(snapshot: &Snapshot, task: TaskIx, work: &Work<'_>, branch: &str, may_be_stale: bool) -> Result<Self> {
         let target_tip = work.fetch(&[branch, &work.default])?;
         preflight::check_run(snapshot, work)?;
         let repo = work.repo();
@@ -64,13 +64,15 @@ impl BranchSource {
         let (tip, must_sync) =
             (with_work.unwrap_or(target_tip), !may_be_stale && behind > snapshot.policy.stale_after_commits.0);
         let conflicts = if must_sync { repo.merge_trees(tip, target_tip)?.conflicts } else { Vec::new() };
+        let published = [Some(target_tip), work.heads.get(&work.default), work.pushed_tip(branch)];
         let start = StartingPoint {
             tip,
             target: work.target.clone(),
             target_tip,
             has_work: with_work.is_some(),
             remote,
-            pushed: work.pushed_tip(branch),
+            published: published.into_iter().flatten().collect(),
+            named_files: snapshot.plan()?.graph.named_files(task),
             rebuilt,
         };
         Ok(Self { start, behind, must_sync, conflicts })

@@ -40,8 +40,8 @@ pub struct WorkCommit<'a> {
     /// The agent's summary, or nothing.
     pub body: &'a str,
     pub policy: &'a Policy,
-    /// The files that the task's `writes` names exactly. They are its work even if they look generated or large.
-    pub named_files: Vec<&'a str>,
+    /// See [`crate::model::plan::Graph::named_files`].
+    pub named_files: Vec<String>,
     /// The target's tip.
     pub target: Oid,
     /// Commits that are on the remote already, and so are not rewritten.
@@ -235,6 +235,11 @@ pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Publi
 
 pub fn is_merging(worktree: &Repo) -> bool {
     worktree.git_dir().join("MERGE_HEAD").exists()
+}
+
+/// Whether a merge is under way, or another command of git has left a file unresolved.
+pub(super) fn has_conflict(worktree: &Repo) -> Result<bool> {
+    Ok(is_merging(worktree) || Leftover::all(worktree)?.iter().any(conflicts::is_unmerged))
 }
 
 pub(super) fn is_rebasing(worktree: &Repo) -> bool {

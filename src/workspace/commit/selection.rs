@@ -75,7 +75,7 @@ impl<'a> Selection<'a> {
     }
 
     pub fn is_named(&self, path: &str) -> bool {
-        self.commit.named_files.contains(&path)
+        self.commit.named_files.iter().any(|named| named == path)
     }
 
     /// Whether `file` is new, and nobody has asked for it by naming it or by committing it.

@@ -26,29 +26,35 @@ pub(super) fn run(commit: &WorkCommit<'_>, selection: &mut Selection<'_>) -> Res
         return Ok(());
     }
     let name = format!("refs/heads/{}", commit.branch);
-    let new = rewrite(worktree, head, &commits, &unwanted)?.to_string();
+    let new = rewrite(worktree, &commits, &unwanted)?.unwrap_or(head).to_string();
     let update = ["update-ref", "-m", "git delivery fleet: leave out local files", &name, &new, &head.to_string()];
     worktree.git_as_committer().args(update).run()?;
     unstage(worktree, unwanted.iter().map(|(path, _)| path))
 }
 
-/// `head` without what the worktree of `baseline` was prepared with. It needs no file of that worktree, so it serves
-/// for the commits that a killed fleet's agent has left on the branch.
-pub fn without_setups_output(repo: &Repo, baseline: &mut Baseline, head: Oid, published: &[Oid]) -> Result<Oid> {
-    let commits = hygiene::additions(repo, &Range::new(head, published.iter().copied()))?;
+/// The last commit of `range`, if it has any, without what the worktree of `baseline` was prepared with. It needs no
+/// file of that worktree, so it serves for the commits that a killed fleet's agent has left on the branch.
+pub fn without_setups_output(
+    repo: &Repo,
+    baseline: &mut Baseline,
+    range: &Range,
+    named_files: &[String],
+) -> Result<Option<Oid>> {
+    let commits = hygiene::additions(repo, range)?;
     baseline.forget_edited(repo, &commits)?;
-    let from_setup = commits.iter().flat_map(|commit| &commit.files).filter(|file| baseline.wrote(repo, file));
-    rewrite(repo, head, &commits, &from_setup.map(|file| (file.path.clone(), file.id)).collect())
+    let files = commits.iter().flat_map(|commit| &commit.files);
+    let from_setup = files.filter(|file| baseline.wrote(repo, file) && !named_files.iter().any(|it| file.path == *it));
+    rewrite(repo, &commits, &from_setup.map(|file| (file.path.clone(), file.id)).collect())
 }
 
-/// The copy of `head` that has none of `unwanted` in `commits`, which lead up to it.
-fn rewrite(repo: &Repo, head: Oid, commits: &[Additions], unwanted: &BTreeSet<Version>) -> Result<Oid> {
+/// Copies `commits` without the `unwanted`, and returns the copy of the last.
+fn rewrite(repo: &Repo, commits: &[Additions], unwanted: &BTreeSet<Version>) -> Result<Option<Oid>> {
     let mut copies = HashMap::new();
     for original in commits {
         let copy = copy_without(repo, original, unwanted, &copies)?;
         copies.insert(original.commit, copy);
     }
-    Ok(copies.get(&head).copied().unwrap_or(head))
+    Ok(commits.last().map(|last| copies[&last.commit]))
 }
 
 fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Additions]) -> Result<BTreeSet<Version>> {

@@ -6,6 +6,7 @@ mod base;
 mod built_in;
 mod commits;
 mod gates;
+mod inherited;
 mod interruptions;
 mod morning;
 mod plans;

@@ -4,7 +4,8 @@ use super::*;
 use crate::task::repositories::three;
 
 /// Leaves a draft and waits for ever the first time. Later it adds a line, which is `blue` if its prompt says so.
-const SLOW_AT_FIRST: &str = "if [ $N = 1 ]; then echo draft >> A.txt; echo $$ > $HOME/new; mv $HOME/new $HOME/pid
+pub(super) const SLOW_AT_FIRST: &str =
+    "if [ $N = 1 ]; then echo draft >> A.txt; echo $$ > $HOME/new; mv $HOME/new $HOME/pid
     until [ -e $HOME/go ]; do sleep 0.05; done; else grep -om1 blue $HOME/A.$R.$N >> A.txt || echo final >> A.txt; fi";
 
 /// A project whose fleet was killed while the builder of A is at work, and that builder.
@@ -15,7 +16,7 @@ fn killed(world: &World) -> (Dir, String) {
 }
 
 /// Starts a fleet, and kills it once an agent has written `$HOME/pid`.
-fn kill_at_work(world: &World, app: &Dir, agent: &str) {
+pub(super) fn kill_at_work(world: &World, app: &Dir, agent: &str) {
     let mut running = spawn(app, &[], agent);
     wait_until("the agent is at work", || world.folder("home").exists("pid"));
     assert_eq!(concerns(app), [""; 0]);
@@ -119,100 +120,4 @@ fn only_a_killed_agents_own_changes_leave_an_aborted_run() {
     app.run(&["fleet", "--run", "next", "--", &agent]).code(0);
     assert_eq!(world.store().git(&["show", "integration/next:A.txt"]), "draft\nfinal");
     assert_eq!(world.store().git(&["ls-tree", "integration/next", "unwanted"]), "");
-}
-
-#[test]
-fn what_a_killed_fleets_agent_committed_is_screened_before_it_is_pushed() {
-    for (is_setup_broken, next_key) in [(false, "q7Lm29xPz\n"), (false, "another\n"), (true, "q7Lm29xPz\n")] {
-        let world = World::new();
-        let setup = "if [ -e $HOME/broken ]; then touch $HOME/slow; sleep 600; fi; cp $HOME/vault local.cfg";
-        world.folder("home").write("vault", "q7Lm29xPz\n");
-        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": setup }));
-        let builder = format!("[ $N = 1 ] && touch own && git add -A && git commit -qm Own; {SLOW_AT_FIRST}");
-        let agent = agent(&world, &builder, APPROVE);
-        kill_at_work(&world, &app, &agent);
-        app.json(&["run", "abort", "r"]);
-        let (home, next) = (world.folder("home"), ["fleet", "--run", "next", "--", &agent]);
-        home.write("vault", next_key);
-        if is_setup_broken {
-            home.write("broken", "");
-            let running = app.spawn(&next);
-            wait_until("its `setup` runs", || home.exists("slow"));
-            signal(&world, "TERM", running.id());
-            Outcome::wait(running);
-            app.run(&["show", "A"]).says("unpushed work on");
-            std::fs::remove_file(home.path.join("broken")).unwrap();
-        }
-        app.run(&next).code(0);
-        assert_eq!(world.store().git(&["show", "integration/next:own", "integration/next:A.txt"]), "draft\nfinal");
-        let pushed = world.store().git(&["log", "--all", "--patch"]);
-        assert!(!pushed.contains("+++ b/local.cfg"), "{is_setup_broken} {next_key}");
-    }
-}
-
-#[test]
-fn a_secret_that_was_refused_before_a_kill_is_known_to_the_next_fleet() {
-    for (commit, is_retried) in [("", false), ("", true), ("git add -A; git commit -qm Set", true)] {
-        let world = World::new();
-        let app = plain(&world, Transport::Path, &["A"]);
-        let builder = format!(
-            "case $N in 1) echo $MY_TOKEN > config.py; {commit};; 3) touch A.txt;; 4) rm config.py;;
-             2) echo $$ > $HOME/new; mv $HOME/new $HOME/pid; until [ -e $HOME/go ]; do sleep 0.05; done;; esac"
-        );
-        let agent = agent(&world, &builder, APPROVE);
-        kill_at_work(&world, &app.with_env("MY_TOKEN", "q7Lm29xPz"), &agent);
-        world.folder("home").write("go", "");
-        if is_retried {
-            app.json(&["retry", "A"]);
-        }
-        fleet(&app, &[], &agent).says("secret");
-        assert!(!world.store().git(&["log", "--all", "--patch"]).contains("q7Lm29xPz"), "{commit} {is_retried}");
-    }
-}
-
-#[test]
-fn setups_files_leave_a_killed_agents_commits_also_with_no_worktree_or_no_remote() {
-    for (transport, is_deleted) in [(Transport::Path, true), (Transport::Embedded, false), (Transport::Embedded, true)]
-    {
-        let world = World::new();
-        let app = project(&world, transport, &["A"], &json!({ "setup": "echo port=1 > local.cfg" }));
-        let builder = format!("[ $N = 1 ] && touch own && git add -A && git commit -qm Own; {SLOW_AT_FIRST}");
-        let agent = agent(&world, &builder, APPROVE);
-        kill_at_work(&world, &app, &agent);
-        world.folder("home").write("go", "");
-        wait_until("the agent has ended", || !is_running(&world, "pid"));
-        app.json(&["retry", "A"]);
-        if is_deleted {
-            std::fs::remove_dir_all(app.path.with_extension("worktrees").join("a")).unwrap();
-        }
-        fleet(&app, &[], &agent).code(0).never_says("not retired");
-        let store = if transport == Transport::Embedded { app } else { world.store() };
-        let merged = store.git(&["log", "--name-only", "--format=", "integration/r"]);
-        assert!(merged.lines().any(|path| path == "own") && !merged.contains("local.cfg"), "{merged}");
-    }
-}
-
-#[test]
-fn a_lock_file_that_an_agent_takes_back_to_what_setup_wrote_is_merged_so() {
-    for commit in ["", "git commit -qam Own"] {
-        let world = World::new();
-        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": "cp deps lock" }));
-        app.write("deps", "a\n").write("lock", "stale\n").publish("Depend on a");
-        let builder = format!("echo a > deps; [ $N = 1 ] && echo b >> deps; cp deps lock; touch A.txt; {commit}");
-        let reviewer = format!("if [ $N = 1 ]; then echo 'Changes: drop b'; else {APPROVE}; fi");
-        fleet(&app, &[], &agent(&world, &builder, &reviewer)).code(0);
-        assert_eq!(world.store().git(&["show", "integration/r:lock"]), "a", "{commit}");
-    }
-}
-
-#[test]
-fn what_setup_adds_to_a_file_that_the_branch_had_changed_before_is_no_work() {
-    let world = World::new();
-    let app = project(&world, Transport::Path, &["A"], &json!({ "setup": "cat $HOME/vault >> README.md" }));
-    world.folder("home").write("vault", "sesame\n");
-    app.git(&["switch", "-qc", "task/a"]);
-    app.write("README.md", "By hand\n").commit("Begin A");
-    app.git(&["switch", "-q", "main"]);
-    fleet(&app, &[], &agent(&world, "touch A.txt", APPROVE)).code(0);
-    assert_eq!(world.store().git(&["show", "integration/r:README.md"]), "By hand");
 }

@@ -229,6 +229,11 @@ impl Graph {
         &self.writes[task]
     }
 
+    /// The files that its `writes` names exactly. They are its work even if they look generated or large.
+    pub fn named_files(&self, task: TaskIx) -> Vec<String> {
+        self.writes(task).iter().filter(|write| write.is_literal()).map(|write| write.glob.to_string()).collect()
+    }
+
     /// The resources that it declares, as indexes into [`Graph::resources`].
     pub fn shared(&self, task: TaskIx) -> &[(u32, Mode)] {
         &self.shared[task]
