@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::intent::{IntentState, Saved, Written};
+use super::intent::{Intent, IntentState, Saved, Written};
 use super::push::{Decided, Delivery, deliver, place, torn};
 use super::record_cache::RecordCache;
 use super::records::sighting;
@@ -117,6 +117,7 @@ impl Store {
             _ => None,
         };
         let mut rejected: Option<(Saved, String)> = None;
+        let mut turned_down: Vec<Intent> = Vec::new();
         let mut refusals = 0;
         let mut must_go_alone = false;
         let mut backoff = None;
@@ -125,10 +126,16 @@ impl Store {
             let deciding = self.writer.as_deref().map(Writer::begin_deciding);
             let mut snapshot = first.take().map_or_else(|| self.read(&write.view), Ok)?;
             let is_recalled = snapshot.source.is_recalled;
-            let elsewhere =
-                write.origin.filter(|_| rejected.is_some() || !orphans.is_empty()).map(Origin::list).transpose()?;
+            let has_sent = rejected.is_some() || !turned_down.is_empty() || !orphans.is_empty();
+            let elsewhere = write.origin.filter(|_| has_sent).map(Origin::list).transpose()?;
             let heads = elsewhere.as_ref().map_or(&snapshot.heads, |listing| &listing.heads);
 
+            // Over HTTP, git sends a push again when a connection dies, and reports only the answer to the second.
+            // So the first can land after its rejection.
+            for intent in turned_down.extract_if(.., |intent| !intent.fresh_on(origin.source(), heads).is_empty()) {
+                *in_part = intent.fresh_on(origin.source(), heads);
+                orphans.push(Saved::create(origin, &write.request, intent)?);
+            }
             if let Some((saved, reason)) = rejected.take() {
                 // A server that fails between the refs of one push reports them all as rejected.
                 let landed = saved.intent.fresh_on(origin.source(), heads);
@@ -136,25 +143,17 @@ impl Store {
                 if !landed.is_empty() {
                     *in_part = landed;
                     orphans.push(saved);
-                } else if let intent = saved.discard()
-                    && intent
-                        .updates()
-                        .iter()
-                        .chain(&intent.guards)
-                        .all(|update| heads.get(&update.branch) == update.old)
-                {
-                    must_go_alone = true;
-                    refusals += usize::from(!was_shared);
-                    let deletes = intent.updates().iter().any(|update| update.new.is_none());
-                    let tries = match Refusal::of(&reason) {
-                        // A rival may have held the ref's lock and not yet moved it.
-                        Refusal::Other | Refusal::Hook => 4,
-                        Refusal::NoAccess => 1,
-                        _ => 1 + usize::from(deletes),
-                    };
-                    if refusals >= tries {
-                        return Err(refused_by(origin, &reason, intent.carries_code));
+                } else {
+                    let intent = saved.discard();
+                    let updates = intent.updates();
+                    if updates.iter().chain(&intent.guards).all(|update| heads.get(&update.branch) == update.old) {
+                        must_go_alone = true;
+                        refusals += usize::from(!was_shared);
+                        if refusals >= tries_after(&reason, &updates) {
+                            return Err(refused_by(origin, &reason, intent.carries_code));
+                        }
                     }
+                    turned_down.push(intent);
                 }
             }
             if let Some(mut saved) = adopt(origin, &mut orphans, &snapshot, heads)? {
@@ -277,6 +276,16 @@ impl Store {
         let updates = intent.updates();
         let records = intent.records.into_iter().map(|(written, _)| written).collect();
         Committed { records, updates, value: intent.value }
+    }
+}
+
+/// How often `updates` are sent in all, if the remote turns them down for `reason` though no branch has moved.
+fn tries_after(reason: &str, updates: &[RefUpdate]) -> usize {
+    match Refusal::of(reason) {
+        // A rival may have held the ref's lock and not yet moved it.
+        Refusal::Other | Refusal::Hook => 4,
+        Refusal::NoAccess => 1,
+        _ => 1 + usize::from(updates.iter().any(|update| update.new.is_none())),
     }
 }
 

@@ -211,3 +211,26 @@ fn nothing_is_fetched_on_the_word_of_a_remembered_listing() {
     gone.run(&["show", "A"]).code(3).says("list the branches");
     assert!(!world.folder("home").exists("fetched"));
 }
+
+/// Over HTTP, git sends a push again when a connection dies, and reports only the answer to the second.
+#[test]
+fn a_push_that_was_reported_as_rejected_and_lands_later_is_a_win() {
+    let world = World::new();
+    let app = world.project(Transport::Path, &graph(&["A"])).worker("alice");
+    let script = format!(
+        r#"read old new ref
+        if [ ! -e first ]; then echo $new > first; echo 'cannot lock'; exit 1; fi
+        [ -e landing ] && exit 0
+        touch landing
+        env -i PATH="$PATH" git -C '{}' push -q origin $(cat first):$ref"#,
+        app.path.display()
+    );
+    hook(&world, "pre-receive", &script);
+    for (line, versions) in
+        [("claim A", 1), ("update A --epoch 1 --note one", 2), ("release A --epoch 1 --note over", 3)]
+    {
+        assert_eq!(app.json(&words(line))["commit"], world.store().read("first").trim(), "{line}");
+        assert_eq!(commits(&world, "claims/a"), versions, "{line}");
+        ["first", "landing"].iter().for_each(|file| std::fs::remove_file(world.store().path.join(file)).unwrap());
+    }
+}
