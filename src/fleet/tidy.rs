@@ -91,7 +91,7 @@ fn release_in_ended_run(store: &Store, snapshot: &Snapshot, holder: &Holder) -> 
         return ops::release::release_or_block(store, holder, &request, None);
     };
     attempt::stop(&worktree)?;
-    ops::release::without_pushing(store, &worktree, &binding, &request, None)
+    ops::release::Leaving::of(&worktree, &binding, &request, None)?.without_the_branch(store)
 }
 
 /// The agent of a killed fleet goes on until its lease ends, even if a person has freed or cancelled its task since.

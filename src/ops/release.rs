@@ -37,7 +37,7 @@ pub fn run(store: &Store, caller: &Caller, request: &ReleaseRequest) -> Result<W
 /// Releases or blocks a claim, with the work of its worktree if this clone has one. `parked` leaves it for a person.
 pub fn release_or_block(store: &Store, holder: &Holder, request: &Update, parked: Option<&str>) -> Result<Written> {
     if let Some((worktree, binding)) = find_worktree(store, holder)? {
-        return release_or_block_with_work(store, &worktree, &binding, request, parked);
+        return Leaving::of(&worktree, &binding, request, parked)?.with_the_branch(store);
     }
     let write = Write::new((holder, request), View::Default).starting(FirstLook::Recall(vec![holder.id.clone()]));
     Ok(ops::commit(store, write, |snapshot| Ok((update(snapshot, holder, request, parked)?, ())))?.into_record())
@@ -68,7 +68,9 @@ fn update(snapshot: &Snapshot, holder: &Holder, request: &Update, parked: Option
 }
 
 /// A claim that is being let go, and what its worktree has.
-struct Leaving<'a> {
+pub struct Leaving<'a> {
+    worktree: &'a Repo,
+    branch: &'a str,
     holder: Holder,
     request: &'a Update,
     parked: Option<&'a str>,
@@ -78,14 +80,14 @@ struct Leaving<'a> {
 }
 
 impl<'a> Leaving<'a> {
-    fn of(worktree: &Repo, binding: &Binding, request: &'a Update, parked: Option<&'a str>) -> Result<Self> {
+    pub fn of(worktree: &'a Repo, binding: &'a Binding, request: &'a Update, parked: Option<&'a str>) -> Result<Self> {
         let progress = WorktreeProgress::read(worktree)?;
         let tip = worktree.ref_target(&format!("refs/heads/{}", binding.branch));
         let has_changes =
             progress.checked_out && (!uncommitted_work(worktree)?.is_empty() || worktree.ref_target("HEAD") != tip);
         let is_dirty = has_changes || (!progress.set_up && hand_on::is_awaited(worktree, binding)?);
         let head = tip.filter(|tip| Some(*tip) != progress.incorporated && Some(*tip) != progress.started_at);
-        Ok(Self { holder: binding.into(), request, parked, head, is_dirty })
+        Ok(Self { worktree, branch: &binding.branch, holder: binding.into(), request, parked, head, is_dirty })
     }
 
     /// What does not go out is noted as unpushed on this host, so that other hosts do not take the task automatically
@@ -104,64 +106,47 @@ impl<'a> Leaving<'a> {
         Write::new((&self.holder, self.request), View::RunOf(Key::of(&self.holder.id)))
     }
 
-    fn without_the_branch(&self, store: &Store) -> Result<Written> {
+    /// All the work stays in this clone.
+    pub fn without_the_branch(&self, store: &Store) -> Result<Written> {
         let is_unpushed = self.is_dirty || self.head.is_some();
         let write = self.write().starting(FirstLook::Recall(vec![self.holder.id.clone()]));
         Ok(ops::commit(store, write, |snapshot| Ok((self.transaction(snapshot, is_unpushed)?, ())))?.into_record())
     }
-}
 
-/// As [`release_or_block`], but all the work of `worktree` stays in this clone.
-pub fn without_pushing(
-    store: &Store,
-    worktree: &Repo,
-    binding: &Binding,
-    request: &Update,
-    parked: Option<&str>,
-) -> Result<Written> {
-    Leaving::of(worktree, binding, request, parked)?.without_the_branch(store)
-}
-
-/// The worktree's commits go out with the record, if they can.
-fn release_or_block_with_work(
-    store: &Store,
-    worktree: &Repo,
-    binding: &Binding,
-    request: &Update,
-    parked: Option<&str>,
-) -> Result<Written> {
-    let leaving = Leaving::of(worktree, binding, request, parked)?;
-    if let Some(head) = leaving.head {
-        let release = |snapshot: &Snapshot| leaving.transaction(snapshot, leaving.is_dirty);
-        let prepare = |snapshot: &Snapshot| {
-            // A release that will be refused uploads and pushes nothing.
-            drop(release(snapshot)?);
-            let work = Work::in_clone(store, snapshot, worktree.clone())?;
-            if work.heads.get(&binding.branch) != Some(head) {
-                check_hygiene(store, snapshot, &work, head)?;
+    /// The worktree's commits go out with the record, if they can.
+    fn with_the_branch(&self, store: &Store) -> Result<Written> {
+        if let Some(head) = self.head {
+            let release = |snapshot: &Snapshot| self.transaction(snapshot, self.is_dirty);
+            let prepare = |snapshot: &Snapshot| {
+                // A release that will be refused uploads and pushes nothing.
+                drop(release(snapshot)?);
+                let work = Work::in_clone(store, snapshot, self.worktree.clone())?;
+                if work.heads.get(self.branch) != Some(head) {
+                    check_hygiene(store, snapshot, &work, head)?;
+                }
+                Outgoing::begin(store, snapshot, &work, self.branch, head)
+            };
+            let pushed = ops::prepare_and_commit(store, self.write(), prepare, |snapshot, outgoing| {
+                Ok(outgoing.added_to(snapshot, release(snapshot)?).map(|transaction| (transaction, ())))
+            });
+            match pushed {
+                Ok(committed) => {
+                    note_published(store, self.worktree, head);
+                    return Ok(committed.into_record());
+                }
+                Err(error) if may_go_without_the_branch(&error) => {
+                    store.warn(format!("{} was not pushed, so its work stays on this host: {error}", self.branch));
+                }
+                Err(error) => return Err(error),
             }
-            Outgoing::begin(store, snapshot, &work, &binding.branch, head)
-        };
-        let pushed = ops::prepare_and_commit(store, leaving.write(), prepare, |snapshot, outgoing| {
-            Ok(outgoing.added_to(snapshot, release(snapshot)?).map(|transaction| (transaction, ())))
-        });
-        match pushed {
-            Ok(committed) => {
-                note_published(store, worktree, head);
-                return Ok(committed.into_record());
-            }
-            Err(error) if may_go_without_the_branch(&error) => {
-                store.warn(format!("{} was not pushed, so its work stays on this host: {error}", binding.branch));
-            }
-            Err(error) => return Err(error),
+        } else if self.is_dirty {
+            store.warn(format!(
+                "uncommitted changes stay in {}, and the record says so",
+                self.worktree.workdir().unwrap_or(self.worktree.git_dir()).display()
+            ));
         }
-    } else if leaving.is_dirty {
-        store.warn(format!(
-            "uncommitted changes stay in {}, and the record says so",
-            worktree.workdir().unwrap_or(worktree.git_dir()).display()
-        ));
+        self.without_the_branch(store)
     }
-    leaving.without_the_branch(store)
 }
 
 /// A rule or a hook turned the commits down, and nothing can still be on its way.

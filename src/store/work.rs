@@ -44,9 +44,11 @@ impl<'a> Work<'a> {
         Ok(Work { plan, separate, heads, default, target })
     }
 
-    /// What has left this clone of `branch`. With no remote, the store's branch is the very one that agents commit to.
-    pub fn pushed_tip(&self, branch: &str) -> Option<Oid> {
-        self.heads.get(branch).filter(|_| self.origin().remote.is_some())
+    /// The commits that others have, and that work on `branch` therefore never rewrites. `target` is the fetched tip.
+    pub fn published_tips(&self, target: Oid, branch: &str) -> Vec<Oid> {
+        // With no remote, the store's branch is the very one that agents commit to.
+        let pushed = self.heads.get(branch).filter(|_| self.origin().remote.is_some());
+        [Some(target), self.heads.get(&self.default), pushed].into_iter().flatten().collect()
     }
 
     pub fn origin(&self) -> &Origin {

@@ -1,6 +1,6 @@
 //! Adding the worktree of a claim, with its branch where the work is to go on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -49,9 +49,10 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     detach_earlier_owners(store, repo, &binding.branch)?;
     save_deleted_worktrees_submodules(store, repo, path, binding)?;
     let found = choose_tip(store, repo, binding, start)?;
-    let tip = clean_inherited_commits(repo, path, binding, start, found)?;
+    let git_dirs = binding.git_dirs(repo)?;
+    let tip = clean_inherited_commits(repo, path, binding, &git_dirs, start, found)?;
     // Read first, since the new worktree may take the git folder of a deleted one.
-    let refused = RefusedValues::noted_in(&binding.git_dirs(repo)?);
+    let refused = RefusedValues::noted_in(&git_dirs);
     let worktree = registry::add_on_branch(repo, path, &binding.branch, tip).map_err(|error| {
         let Binding { id, worker, .. } = binding;
         error.hint(format!(
@@ -100,6 +101,7 @@ fn clean_inherited_commits(
     repo: &Repo,
     path: &Path,
     binding: &Binding,
+    git_dirs: &[PathBuf],
     start: &StartingPoint,
     tip: Oid,
 ) -> Result<Oid> {
@@ -107,11 +109,11 @@ fn clean_inherited_commits(
         return Ok(tip);
     }
     let mut clean = tip;
-    for git_dir in binding.git_dirs(repo)? {
-        let progress = WorktreeProgress::read_in(&git_dir)?;
+    for git_dir in git_dirs {
+        let progress = WorktreeProgress::read_in(git_dir)?;
         if progress.is_handed_on {
             let range = Range::new(clean, start.published.iter().copied().chain(progress.incorporated));
-            let mut baseline = Baseline::read_in(&git_dir, path)?;
+            let mut baseline = Baseline::read_in(git_dir, path)?;
             clean = commit::without_setups_output(repo, &mut baseline, &range, &start.named_files)?.unwrap_or(clean);
         }
     }

@@ -19,6 +19,7 @@ use crate::model::state::TaskState;
 use crate::model::{Caller, Observed, Snapshot, resources};
 use crate::ops;
 use crate::ops::claim::ClaimRequest;
+use crate::ops::release::Leaving;
 use crate::ops::start::Start;
 
 use crate::store::{View, Write};
@@ -287,7 +288,7 @@ impl Job<'_> {
         let written = if WorktreeProgress::read(worktree)?.set_up {
             self.with_retries(|| ops::release::release_or_block(&inside, &binding.into(), request, parked))
         } else {
-            self.with_retries(|| ops::release::without_pushing(&inside, worktree, binding, request, parked))
+            self.with_retries(|| Leaving::of(worktree, binding, request, parked)?.without_the_branch(&inside))
         };
         self.tell_warnings_of(&inside);
         written.map(|_| true)

@@ -64,14 +64,13 @@ impl BranchSource {
         let (tip, must_sync) =
             (with_work.unwrap_or(target_tip), !may_be_stale && behind > snapshot.policy.stale_after_commits.0);
         let conflicts = if must_sync { repo.merge_trees(tip, target_tip)?.conflicts } else { Vec::new() };
-        let published = [Some(target_tip), work.heads.get(&work.default), work.pushed_tip(branch)];
         let start = StartingPoint {
             tip,
             target: work.target.clone(),
             target_tip,
             has_work: with_work.is_some(),
             remote,
-            published: published.into_iter().flatten().collect(),
+            published: work.published_tips(target_tip, branch),
             named_files: snapshot.plan()?.graph.named_files(task),
             rebuilt,
         };

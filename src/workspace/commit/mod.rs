@@ -228,9 +228,9 @@ pub struct Published {
 
 pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Published> {
     let target = work.fetch(&[&work.default])?;
-    let others =
-        [work.heads.get(&work.default), work.pushed_tip(branch), WorktreeProgress::read(worktree)?.incorporated];
-    Ok(Published { target, tips: [target].into_iter().chain(others.into_iter().flatten()).collect() })
+    let mut tips = work.published_tips(target, branch);
+    tips.extend(WorktreeProgress::read(worktree)?.incorporated);
+    Ok(Published { target, tips })
 }
 
 pub fn is_merging(worktree: &Repo) -> bool {
