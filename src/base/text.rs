@@ -12,6 +12,13 @@ pub fn decode(bytes: &[u8]) -> Result<&str, String> {
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
+/// As [`decode`], with no copy of a large file.
+pub fn decode_owned(mut bytes: Vec<u8>) -> Result<String, String> {
+    let mark = bytes.len() - decode(&bytes)?.len();
+    bytes.drain(..mark);
+    Ok(String::from_utf8(bytes).expect("it was just decoded"))
+}
+
 /// The line ending that `text` uses.
 pub fn newline(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }

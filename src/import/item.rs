@@ -28,6 +28,8 @@ pub struct ImportSource {
     pub is_partial: bool,
     /// A tracker gave the IDs, so that each names one task for ever. Others may be renumbered or used again.
     pub has_stable_ids: bool,
+    /// `export` wrote it.
+    pub is_export: bool,
     /// `origin` is a path in the project, and not just the name of a file elsewhere.
     pub is_in_project: bool,
     /// Goes before each of its IDs if another plan has some of them, as two specs that count from `T001` do.

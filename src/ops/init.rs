@@ -130,7 +130,7 @@ fn complete_policy(
         policy["store"] = address.into();
     }
     let checks = add_checks(&mut policy, verify, project);
-    files.write(POLICY_PATH, json::patch(&text, policy));
+    files.write(POLICY_PATH, json::patch(&text, &policy));
     Ok(checks)
 }
 

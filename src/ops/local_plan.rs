@@ -65,9 +65,7 @@ pub fn local_plan(store: &Store) -> Result<LocalPlan> {
     };
     let graph = Graph::parse(&path, &bytes).map(Arc::new);
     let (plan, policy) = validate(policy, graph, &local_ledger(plan_dir)?).map_err(invalid_here)?;
-    let mut graph_text = String::from_utf8(bytes).expect("a valid graph is UTF-8");
-    graph_text.drain(..graph_text.len() - graph_text.trim_start_matches('\u{feff}').len());
-    Ok(LocalPlan { plan, policy, graph_text })
+    Ok(LocalPlan { plan, policy, graph_text: text::decode_owned(bytes).map_err(Error::invalid)? })
 }
 
 /// Goes by listings, since a file system that ignores letter case would open what git cannot find.

@@ -217,7 +217,7 @@ impl Store {
         let design = self.design_origin(&snapshot.policy)?;
         let origin = design.as_ref().unwrap_or(&self.origin);
         origin.fill(origin.source(), &[blob])?;
-        Ok(text::decode(&origin.source().blob(blob)?).map_err(Error::invalid)?.to_owned())
+        text::decode_owned(origin.source().blob(blob)?).map_err(Error::invalid)
     }
 
     /// A task as the graph file has it, prose and unknown fields included.

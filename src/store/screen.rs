@@ -8,11 +8,16 @@ use crate::model::record::{Branch, Item};
 use crate::model::{Content, Snapshot, Transaction};
 use crate::store::Origin;
 
+/// A graph is searched in pieces of this many bytes, so as not to copy all of it.
+const PIECE: usize = 1 << 20;
+/// Neighbouring pieces share more than any secret is long.
+const OVERLAP: usize = 1 << 16;
+
 pub fn refuse_secrets(origin: &Origin, snapshot: &Snapshot, transaction: &Transaction) -> Result<()> {
     // Only new lines count: a secret that another client once wrote must not stop a holder from renewing or releasing.
     let check = |place: &str, new: &str, old: &dyn Fn() -> Option<Vec<u8>>| {
         let scan = |text: &str| hygiene::check_text(&unescaped(text), place, &snapshot.policy);
-        scan(new).or_else(|_| {
+        pieces(new).try_for_each(scan).or_else(|_| {
             let old = String::from_utf8_lossy(&old().unwrap_or_default()).into_owned();
             let old: HashSet<&str> = old.lines().map(|line| line.trim_end_matches(',')).collect();
             scan(&new.lines().filter(|line| !old.contains(line.trim_end_matches(','))).collect::<Vec<_>>().join("\n"))
@@ -51,6 +56,11 @@ pub fn refuse_secrets(origin: &Origin, snapshot: &Snapshot, transaction: &Transa
     Ok(())
 }
 
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let piece = |start: usize| text.floor_char_boundary(start)..text.floor_char_boundary(start + PIECE + OVERLAP);
+    (0..text.len()).step_by(PIECE).map(move |start| &text[piece(start)])
+}
+
 /// JSON `text` without the escapes that would run into a secret beside them. Its lines keep their numbers.
 fn unescaped(text: &str) -> String {
     let mut parts = text.split('\\');
@@ -64,4 +74,17 @@ fn unescaped(text: &str) -> String {
         }
     }
     plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn some_piece_has_the_whole_of_a_word_wherever_it_stands() {
+        for before in [0, PIECE / 2 - 3, PIECE / 2, PIECE - 2] {
+            let text = "é".repeat(before) + "a-secret" + &"é".repeat(9);
+            assert!(pieces(&text).any(|piece| piece.contains("a-secret")), "after {before}");
+        }
+    }
 }

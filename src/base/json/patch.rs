@@ -1,6 +1,6 @@
 //! Rewrites a JSON text to hold a new value, touching only what changed.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -8,29 +8,24 @@ use serde_json::Value;
 use super::{elements, members, offset, parse};
 use crate::base::text::newline;
 
-/// A longer container is compared part by part, so that a large graph is never in memory twice.
-const MAX_PARSED_BYTES: usize = 1 << 16;
+/// What a list is to hold at one position. `None` leaves the old element as it is.
+type Element<'a> = Option<Cow<'a, Value>>;
 
 /// `text`, which is valid JSON, changed to parse to `new`. New parts copy the layout of their neighbours.
 /// It may start with a byte order mark.
-pub fn patch(text: &str, new: Value) -> Vec<u8> {
-    patch_around(text, new, [])
+pub fn patch(text: &str, new: &Value) -> Vec<u8> {
+    Patcher::new(text, None).run(new)
 }
 
-/// As [`patch`], but the values in `untouched`, which are slices of `text`, stay whatever `new` has in their place.
-pub fn patch_around<'a>(text: &'a str, new: Value, untouched: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
-    let untouched = untouched.into_iter().map(|part| offset(text, part)).collect();
-    let root = text.trim_start_matches('\u{feff}').trim();
-    let start = offset(text, root);
-    let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
-    let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-    let mut patcher = Patcher { text, newline: newline(text), unit, colon, untouched, pieces: Vec::new() };
-    patcher.put(&text[..start]);
-    patcher.value(root, &new, Layout::of(root), "");
-    patcher.put(&text[start + root.len()..]);
-    // First, so that a large graph is not in memory three times.
-    drop(new);
-    patcher.pieces.concat()
+/// As [`patch`], but `list`, which is a slice of `text`, gets `elements` whatever `new` has in its place. Each is
+/// dropped once it is written, so that a long list is never in memory as values. The list may grow, but not shrink.
+pub fn patch_with_list<'a>(
+    text: &'a str,
+    new: &Value,
+    list: &'a str,
+    elements: impl Iterator<Item = Element<'a>> + 'a,
+) -> Vec<u8> {
+    Patcher::new(text, Some(LongList { raw: list, elements: Box::new(elements) })).run(new)
 }
 
 fn means(raw: &str, value: &Value) -> bool {
@@ -64,26 +59,54 @@ struct Part<'a> {
 
 /// What the new container holds at one position.
 enum Entry<'a> {
-    Kept { index: usize, new: &'a Value },
-    Added { key: Option<&'a str>, new: &'a Value },
+    Untouched { index: usize },
+    Kept { index: usize, new: Cow<'a, Value> },
+    Added { key: Option<&'a str>, new: Cow<'a, Value> },
+}
+
+struct LongList<'a> {
+    raw: &'a str,
+    elements: Box<dyn Iterator<Item = Element<'a>> + 'a>,
 }
 
 struct Patcher<'a> {
     text: &'a str,
+    /// `text` without the byte order mark and the whitespace around it.
+    root: &'a str,
     newline: &'a str,
     unit: &'a str,
     colon: &'a str,
-    /// Where the values start that need no comparing.
-    untouched: HashSet<usize>,
-    /// The result so far. What is unchanged is borrowed from `text`.
-    pieces: Vec<Cow<'a, [u8]>>,
+    /// Until it has been written.
+    list: Option<LongList<'a>>,
+    out: Vec<u8>,
 }
 
 impl<'a> Patcher<'a> {
+    fn new(text: &'a str, list: Option<LongList<'a>>) -> Self {
+        let root = text.trim_start_matches('\u{feff}').trim();
+        let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
+        let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
+        // Room that stays unused costs nothing, while outgrowing it would copy a large result.
+        let out = Vec::with_capacity(text.len() * 2);
+        Self { text, root, newline: newline(text), unit, colon, list, out }
+    }
+
+    fn run(mut self, new: &Value) -> Vec<u8> {
+        let start = offset(self.text, self.root);
+        self.put(&self.text[..start]);
+        self.value(self.root, new, Layout::of(self.root), "");
+        self.put(&self.text[start + self.root.len()..]);
+        self.out
+    }
+
     fn value(&mut self, raw: &'a str, new: &Value, layout: Layout, indent: &str) {
-        let is_large_container = raw.len() > MAX_PARSED_BYTES && raw.starts_with(['{', '[']);
-        if self.untouched.contains(&offset(self.text, raw)) || (!is_large_container && means(raw, new)) {
-            return self.pieces.push(raw.as_bytes().into());
+        if let Some(list) = self.list.take_if(|list| std::ptr::eq(list.raw, raw)) {
+            return self.long_list(list, layout, indent);
+        }
+        let holds_list =
+            self.list.as_ref().is_some_and(|list| raw.as_bytes().as_ptr_range().contains(&list.raw.as_ptr()));
+        if !holds_list && means(raw, new) {
+            return self.put(raw);
         }
         match new {
             Value::Object(new)
@@ -92,10 +115,11 @@ impl<'a> Patcher<'a> {
             {
                 let keys: HashSet<&str> = old.iter().map(|(key, _)| &**key).collect();
                 let kept = old.iter().enumerate();
-                let kept = kept.filter_map(|(index, (key, _))| Some(Entry::Kept { index, new: new.get(&**key)? }));
+                let kept = kept
+                    .filter_map(|(index, (key, _))| Some(Entry::Kept { index, new: Cow::Borrowed(new.get(&**key)?) }));
                 let added = new.iter().filter(|(key, _)| !keys.contains(key.as_str()));
-                let entries = kept.chain(added.map(|(key, new)| Entry::Added { key: Some(key), new })).collect();
-                self.container(raw, old.iter().map(|(_, value)| *value).collect(), entries, indent);
+                let added = added.map(|(key, new)| Entry::Added { key: Some(key), new: Cow::Borrowed(new) });
+                self.container(raw, old.iter().map(|(_, value)| *value).collect(), kept.chain(added), indent);
             }
             Value::Array(new)
                 if !new.is_empty()
@@ -108,7 +132,31 @@ impl<'a> Patcher<'a> {
         }
     }
 
-    fn container(&mut self, raw: &'a str, values: Vec<&'a str>, entries: Vec<Entry<'_>>, indent: &str) {
+    fn long_list(&mut self, list: LongList<'a>, layout: Layout, indent: &str) {
+        let old = elements(list.raw).expect("it is a list");
+        let count = old.len();
+        let mut new = list.elements.peekable();
+        if new.peek().is_none() {
+            self.put(list.raw);
+        } else if old.is_empty() {
+            self.fresh_container(["[", "]"], new.flatten().map(|new| (None, new)), layout, indent);
+        } else {
+            let entries = new.enumerate().map(|(index, new)| match new {
+                None => Entry::Untouched { index },
+                Some(new) if index < count => Entry::Kept { index, new },
+                Some(new) => Entry::Added { key: None, new },
+            });
+            self.container(list.raw, old, entries, indent);
+        }
+    }
+
+    fn container<'v>(
+        &mut self,
+        raw: &'a str,
+        values: Vec<&'a str>,
+        entries: impl IntoIterator<Item = Entry<'v>>,
+        indent: &str,
+    ) {
         let mut end = offset(self.text, raw) + 1;
         let mut parts = Vec::with_capacity(values.len());
         for value in values {
@@ -126,8 +174,8 @@ impl<'a> Patcher<'a> {
         for (position, entry) in entries.into_iter().enumerate() {
             let gap = match entry {
                 _ if position == 0 => first.gap,
-                Entry::Kept { index: 0, .. } => gap_after_first,
-                Entry::Kept { index, .. } => parts[index].gap,
+                Entry::Untouched { index: 0 } | Entry::Kept { index: 0, .. } => gap_after_first,
+                Entry::Untouched { index } | Entry::Kept { index, .. } => parts[index].gap,
                 Entry::Added { .. } => added_gap,
             };
             self.put(if position == 0 { "" } else { "," });
@@ -135,36 +183,30 @@ impl<'a> Patcher<'a> {
             let layout = if own_line(first.gap).is_some() { Layout::Indented } else { Layout::OneLine };
             let indent = own_line(gap).unwrap_or(indent);
             match entry {
+                Entry::Untouched { index } => self.put(parts[index].value),
                 Entry::Kept { index, new } => {
                     self.put(parts[index].label);
-                    self.value(parts[index].value, new, layout, indent);
+                    self.value(parts[index].value, &new, layout, indent);
                 }
                 Entry::Added { key: Some(key), new } => {
                     self.key(key);
-                    self.fresh(new, layout, indent);
+                    self.fresh(&new, layout, indent);
                 }
                 Entry::Added { key: None, new } => {
                     let like_sibling = last.value.starts_with(['{', '[']) && Layout::of(last.value) == Layout::OneLine;
-                    self.fresh(new, if like_sibling { Layout::OneLine } else { layout }, indent);
+                    self.fresh(&new, if like_sibling { Layout::OneLine } else { layout }, indent);
                 }
             }
         }
         self.put(&self.text[end..offset(self.text, raw) + raw.len()]);
     }
 
-    fn last_piece(&mut self) -> &mut Vec<u8> {
-        if !matches!(self.pieces.last(), Some(Cow::Owned(_))) {
-            self.pieces.push(Vec::new().into());
-        }
-        self.pieces.last_mut().expect("there is one").to_mut()
-    }
-
     fn put(&mut self, text: &str) {
-        self.last_piece().extend_from_slice(text.as_bytes());
+        self.out.extend_from_slice(text.as_bytes());
     }
 
     fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
-        serde_json::to_writer(self.last_piece(), value).expect("a JSON value can be written to memory");
+        serde_json::to_writer(&mut self.out, value).expect("a JSON value can be written to memory");
     }
 
     fn key(&mut self, key: &str) {
@@ -187,7 +229,7 @@ impl<'a> Patcher<'a> {
     fn fresh_container<'v>(
         &mut self,
         [open, close]: [&str; 2],
-        items: impl Iterator<Item = (Option<&'v String>, &'v Value)>,
+        items: impl Iterator<Item = (Option<&'v String>, impl Borrow<Value>)>,
         layout: Layout,
         indent: &str,
     ) {
@@ -202,7 +244,7 @@ impl<'a> Patcher<'a> {
             if let Some(key) = key {
                 self.key(key);
             }
-            self.fresh(item, layout, &inner);
+            self.fresh(item.borrow(), layout, &inner);
         }
         if layout == Layout::Indented {
             [self.newline, indent].iter().for_each(|part| self.put(part));
@@ -220,6 +262,7 @@ fn align<'a>(old: &[&str], new: &'a [Value]) -> Vec<Entry<'a>> {
             (next, spare) = (next + 1, spare - 1);
         }
         next += 1;
+        let new = Cow::Borrowed(new);
         if next <= old.len() { Entry::Kept { index: next - 1, new } } else { Entry::Added { key: None, new } }
     };
     new.iter().map(pair).collect()
@@ -234,7 +277,7 @@ mod tests {
     fn edited(text: &str, edit: impl FnOnce(&mut Value)) -> String {
         let mut new = parse(text).unwrap();
         edit(&mut new);
-        String::from_utf8(patch(text, new)).unwrap()
+        String::from_utf8(patch(text, &new)).unwrap()
     }
 
     #[test]
@@ -258,12 +301,19 @@ mod tests {
     }
 
     #[test]
-    fn a_large_list_keeps_every_byte_but_those_of_the_change() {
-        let tasks: Vec<String> = (0..9000).map(|n| format!("{{\"n\" : {n}.0}}")).collect();
-        let text = format!("{{ \"t\\u0061sks\" :[{}\r\n] }}", tasks.join(",\t"));
-        assert!(text.len() > MAX_PARSED_BYTES);
-        assert_eq!(edited(&text, |_| {}), text);
-        let got = edited(&text, |value| drop(value["tasks"].as_array_mut().unwrap().remove(7)));
-        assert_eq!(got, text.replace(",\t{\"n\" : 7.0}", ""));
+    fn a_long_list_keeps_every_byte_but_those_of_the_change() {
+        let patched = |text: &str, new: Vec<Option<Value>>| {
+            let list = members(text).unwrap()[0].1;
+            let new = new.into_iter().map(|value| value.map(Cow::Owned));
+            String::from_utf8(patch_with_list(text, &json!({"tasks": [], "n": 1}), list, new)).unwrap()
+        };
+        let text = "{ \"t\\u0061sks\" :[{\"a\" : 1e0},\t{\"a\" : 2e0, \"b\": 0}\r\n], \"n\": 1 }";
+        assert_eq!(patched(text, vec![None, None]), text);
+        let got = patched(text, vec![None, Some(json!({"a": 2.0, "b": 7})), Some(json!({"a": 3}))]);
+        assert_eq!(got, text.replace("0}\r", "7},\t{\"a\": 3}\r"));
+
+        let empty = r#"{"tasks": [ ], "n": 1}"#;
+        assert_eq!(patched(empty, Vec::new()), empty);
+        assert_eq!(patched(empty, vec![Some(json!(1)), Some(json!(2))]), empty.replace("[ ]", "[1, 2]"));
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::Value;
-
-use super::mark::{given_title, provenance, title_checksum};
-use super::{Known, id_of};
+use super::Known;
+use super::existing::ExistingTask;
+use super::mark::title_checksum;
 use crate::import::ImportSource;
 use crate::import::item::plain;
 use crate::model::plan::Key;
@@ -17,6 +16,8 @@ pub struct Kin {
     pub origins: HashSet<String>,
     /// Whether it may also update tasks that were written here, as an edited export does.
     pub has_own_tasks: bool,
+    /// It is an export of this very plan, and so names every task by its ID in the graph, whatever its origin.
+    pub is_own_export: bool,
     /// It is a file of the project that has little in common with what it was.
     pub is_rewritten: bool,
 }
@@ -30,10 +31,12 @@ struct Overlap {
     same: usize,
     /// The tasks that have an item's title under any ID, or nearly that title under its ID.
     alike: usize,
+    /// Those of `same` whose ID in the graph is no item's, since it was taken when they were imported.
+    renamed: usize,
 }
 
 impl Kin {
-    pub fn find(tasks: &[Value], source: &ImportSource, known: &Known<'_>) -> Self {
+    pub fn find(tasks: &[ExistingTask], source: &ImportSource, known: &Known<'_>) -> Self {
         let (own, imported) = overlaps(tasks, source);
         let is_third =
             |count: usize, overlap: &Overlap| count > 0 && count * 3 >= overlap.tasks.min(source.items.len());
@@ -54,9 +57,14 @@ impl Kin {
         let renamed = imported.iter().filter(|(other, overlap)| {
             is_third(overlap.same, overlap) && !is_neighbour(other) && !is_named(other, &source.origin)
         });
+        let total = |count: fn(&Overlap) -> usize| imported.values().chain([&own]).map(count).sum::<usize>();
+        let agree = |same: usize, shared_ids: usize| same > 0 && same * 3 >= shared_ids;
         Self {
             origins: renamed.map(|(other, _)| (*other).to_owned()).chain([origin.clone()]).collect(),
-            has_own_tasks: own.same > 0 && own.same * 3 >= own.shared_ids,
+            has_own_tasks: agree(own.same, own.shared_ids),
+            is_own_export: source.is_export
+                && total(|it| it.renamed) == 0
+                && agree(total(|it| it.same), total(|it| it.shared_ids)),
             is_rewritten: imported.get(origin.as_str()).is_some_and(|overlap| !is_same_plan(overlap)),
             origin,
         }
@@ -64,24 +72,25 @@ impl Kin {
 }
 
 /// The source's overlap with the tasks that were written here, and with those of each origin.
-fn overlaps<'a>(tasks: &'a [Value], source: &ImportSource) -> (Overlap, BTreeMap<&'a str, Overlap>) {
+fn overlaps<'a>(tasks: &'a [ExistingTask], source: &ImportSource) -> (Overlap, BTreeMap<&'a str, Overlap>) {
     let by_key: HashMap<Key, &str> = source.items.iter().map(|item| (Key::of(&item.id), item.title.as_str())).collect();
     let titles = source.items.iter().flat_map(|item| item.written_title.iter().chain([&item.title]));
     let titles: HashSet<u32> = titles.map(|title| title_checksum(title)).collect();
     let mut own = Overlap::default();
     let mut imported: BTreeMap<&str, Overlap> = BTreeMap::new();
     for task in tasks {
-        let (overlap, source_id) = match provenance(task) {
+        let (overlap, source_id) = match task.provenance() {
             Some((origin, id)) => (imported.entry(origin).or_default(), id),
-            None => (&mut own, id_of(task)),
+            None => (&mut own, task.id.as_str()),
         };
-        let title = task["title"].as_str().unwrap_or_default();
-        let given = given_title(task);
-        let under_its_id = || [id_of(task), source_id].into_iter().filter_map(|id| by_key.get(&Key::of(id)));
+        let title = task.title.as_str();
+        let given = task.given_title();
+        let under_its_id = || [task.id.as_str(), source_id].into_iter().filter_map(|id| by_key.get(&Key::of(id)));
         let is_same = under_its_id().any(|other| [given, title_checksum(title)].contains(&title_checksum(other)));
         overlap.tasks += 1;
         overlap.shared_ids += usize::from(under_its_id().next().is_some());
         overlap.same += usize::from(is_same);
+        overlap.renamed += usize::from(is_same && !by_key.contains_key(&Key::of(&task.id)));
         overlap.alike +=
             usize::from(is_same || titles.contains(&given) || under_its_id().any(|other| are_similar(title, other)));
     }

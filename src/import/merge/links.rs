@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
+use super::Known;
 use super::cycles::{self, Arc, Hold};
-use super::mark::ImportMark;
+use super::existing::ExistingTask;
 use super::names::IdPool;
-use super::{Known, entry_text};
 use crate::base::{Error, Problem, Result};
 use crate::import::item::check_implied_edges;
 use crate::import::{ImportSource, ImportedItem, Shape, State};
@@ -42,7 +40,7 @@ struct Linker<'a> {
 impl Links {
     /// By item. `tasks` are those that the graph already has.
     pub fn resolve(
-        tasks: &[Value],
+        tasks: &[ExistingTask],
         source: &ImportSource,
         names: &IdPool<'_>,
         known: &Known<'_>,
@@ -52,8 +50,7 @@ impl Links {
             let message = format_args!("it has more parents than the limit of {MAX_ANCESTORS}");
             return Err(Error::usage(item.note(message).to_string()));
         }
-        let mut item_at = vec![None; names.ids.len()];
-        names.nodes.iter().enumerate().for_each(|(at, &node)| item_at[node] = Some(at));
+        let item_at = names.items_by_node();
         let mut linker = Linker { source, names, item_at, links: vec![Self::default(); source.items.len()], notes };
         (0..source.items.len()).for_each(|at| linker.link(at));
         linker.keep_complete_records_true(known);
@@ -221,17 +218,16 @@ impl<'a> Linker<'a> {
     }
 
     /// Drops the source's edges that would deadlock, among themselves or with edges written here.
-    fn break_cycles(&mut self, tasks: &[Value]) {
+    fn break_cycles(&mut self, tasks: &[ExistingTask]) {
         let names = self.names;
         let (delivered, complete) = (|node: usize| node * 2, |node: usize| node * 2 + 1);
         let (mut arcs, mut edges) = (Vec::new(), Vec::new());
         let mut fixed = Vec::new();
         for node in 0..names.ids.len() {
-            let (task, at) = (tasks.get(node).unwrap_or(&Value::Null), self.item_at[node]);
-            let mark = task.as_object().filter(|_| at.is_some()).map(ImportMark::of).unwrap_or_default();
+            let (task, at) = (tasks.get(node), self.item_at[node]);
+            let mark = task.filter(|_| at.is_some()).map(ExistingTask::mark).unwrap_or_default();
             let is_group = at.is_some_and(|at| self.links[at].is_group)
-                || (task["kind"].as_str().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("group"))
-                    && !mark.gave_field("kind"));
+                || (task.is_some_and(|task| task.is_group) && !mark.gave_field("kind"));
             fixed.push(Arc { waiter: complete(node), need: delivered(node), hold: Hold::Fixed });
             for (list, is_start) in [("start", true), ("complete", false)] {
                 let waiter = if is_start || is_group { delivered(node) } else { complete(node) };
@@ -240,12 +236,11 @@ impl<'a> Linker<'a> {
                 };
                 let gave = mark.gave(list);
                 let mut present = HashSet::new();
-                for edge in task[list].as_array().into_iter().flatten() {
-                    let Some(other) = names.existing(entry_text(edge)) else { continue };
+                for edge in task.into_iter().flat_map(|task| if is_start { &task.start } else { &task.complete }) {
+                    let Some(other) = names.existing(&edge.task) else { continue };
                     present.insert(other);
-                    if !gave(entry_text(edge)) {
-                        let is_release = edge["type"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("release"));
-                        fixed.push(Arc { waiter, need: need(other, is_release), hold: Hold::Fixed });
+                    if !gave(&edge.task) {
+                        fixed.push(Arc { waiter, need: need(other, edge.is_release), hold: Hold::Fixed });
                     }
                 }
                 let Some(at) = at else { continue };

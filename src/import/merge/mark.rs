@@ -1,10 +1,13 @@
 //! The `imported` field of a task: where it came from, and a checksum of each value that the source last gave it.
 //!
 //! That is the base of a three-way merge. A value that the source has not changed is left alone, edited here or not.
+//!
+//! A task stays with its origin when the plan's own export is imported. What that said is kept beside it, as `alsoSeen`.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
+use compact_str::CompactString;
 use serde_json::{Map, Value, json};
 
 use super::entry_text;
@@ -12,10 +15,15 @@ use crate::base::text;
 use crate::model::plan::Key;
 
 const FIELD: &str = "imported";
+const SEEN: &str = "seen";
+const ALSO_SEEN: &str = "alsoSeen";
 /// Merged entry by entry.
 const LISTS: [&str; 3] = ["start", "complete", "labels"];
 /// Stands among the field names for "closed in the source".
 const CLOSED: &str = "closed";
+
+/// The fields that say when a task is handed out. Every source has a say in these.
+const STANDING: [&str; 7] = ["stage", "sourceStatus", "kind", "parent", "start", "complete", "labels"];
 
 /// The fields that say what a task is. They do not change under somebody who holds it, or once it is finished.
 const MEANING: [&str; 5] = ["title", "outcome", "design", "validation", "kind"];
@@ -25,12 +33,16 @@ const MEANING: [&str; 5] = ["title", "outcome", "design", "validation", "kind"];
 pub struct MarkUpdate<'a> {
     pub origin: &'a str,
     pub id: &'a str,
+    /// The source is a plan's own export.
+    pub is_export: bool,
+    /// The further fields that any of the source's items has.
+    pub fields_in_use: &'a HashSet<&'a str>,
     pub is_closed: bool,
     /// The task keeps its [`MEANING`].
     pub is_frozen: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Applied {
     pub has_changed: bool,
     /// The source had closed the task at the last import.
@@ -39,19 +51,44 @@ pub struct Applied {
     pub withheld: Vec<&'static str>,
 }
 
+/// The mark as the graph has it.
+pub struct StoredMark {
+    pub from: Option<CompactString>,
+    /// A task that `plan` made has none.
+    pub id: Option<CompactString>,
+    pub seen: String,
+}
+
+impl StoredMark {
+    pub fn of(task: &Value) -> Self {
+        let text = |key: &str| task[FIELD][key].as_str();
+        Self {
+            from: text("from").map(Into::into),
+            id: text("id").map(Into::into),
+            seen: text(SEEN).unwrap_or_default().to_owned(),
+        }
+    }
+}
+
 #[derive(Default, PartialEq)]
 pub struct ImportMark(BTreeMap<String, Vec<u32>>);
 
-/// The origin of an imported task, and its ID there.
-pub fn provenance(task: &Value) -> Option<(&str, &str)> {
-    let mark = task.get(FIELD)?;
-    Some((mark["from"].as_str()?, mark["id"].as_str()?))
-}
+impl MarkUpdate<'_> {
+    fn has_marked(&self, task: &Map<String, Value>) -> bool {
+        task.get(FIELD).is_some_and(|mark| mark["from"] == self.origin)
+    }
 
-/// The checksum of the title that the source last gave the task, which may have been edited here since.
-pub fn given_title(task: &Value) -> u32 {
-    let given = task.as_object().and_then(|task| ImportMark::of(task).checksums("title").first().copied());
-    given.unwrap_or_else(|| title_checksum(task["title"].as_str().unwrap_or_default()))
+    /// Whether the source only edits `task`, which goes on belonging to another origin.
+    pub fn is_guest_in(&self, task: &Map<String, Value>) -> bool {
+        let has_other_origin = |mark: &&Value| mark["from"].is_string() && !self.has_marked(task);
+        task.get(FIELD).filter(has_other_origin).is_some_and(|mark| self.is_export || mark["id"].is_null())
+    }
+
+    /// What the source last said of `task`. A guest that has said nothing yet starts from what the origin said.
+    pub fn base(&self, task: &Map<String, Value>) -> ImportMark {
+        let seen = |key: &str| task.get(FIELD)?[key].as_str();
+        ImportMark::parse(seen(ALSO_SEEN).filter(|_| self.is_guest_in(task)).or(seen(SEEN)).unwrap_or_default())
+    }
 }
 
 pub fn title_checksum(title: &str) -> u32 {
@@ -74,8 +111,7 @@ fn entry_checksum(list: &str, entry: &str) -> u32 {
 }
 
 impl ImportMark {
-    pub fn of(task: &Map<String, Value>) -> Self {
-        let seen = task.get(FIELD).and_then(|mark| mark["seen"].as_str()).unwrap_or_default();
+    pub fn parse(seen: &str) -> Self {
         let sums = |sums: &str| sums.split(',').filter_map(|sum| u32::from_str_radix(sum, 16).ok()).collect();
         let parts = seen.split(' ').filter_map(|part| part.split_once(':'));
         Self(parts.map(|(name, all)| (name.to_owned(), sums(all))).collect())
@@ -102,7 +138,7 @@ impl ImportMark {
         mut wanted: Map<String, Value>,
         update: &MarkUpdate<'_>,
     ) -> Applied {
-        let MarkUpdate { origin, id, is_closed, is_frozen } = *update;
+        let MarkUpdate { origin, id, is_closed, is_frozen, .. } = *update;
         let sums = |(name, value): (&String, &Value)| match value.as_array().filter(|_| LISTS.contains(&name.as_str()))
         {
             Some(entries) => {
@@ -120,16 +156,19 @@ impl ImportMark {
                 new.0.extend(self.0.get_key_value(name).map(|(name, sums)| (name.clone(), sums.clone())));
             }
         }
-        let is_renumbered = task.get(FIELD).is_some_and(|mark| mark["from"] == origin && mark["id"] != id);
-        if new == *self && !is_renumbered {
+        let (has_marked, is_guest) = (update.has_marked(task), update.is_guest_in(task));
+        if new == *self && !(has_marked && task[FIELD]["id"] != id) {
             return applied;
         }
-        let mut changed = task.contains_key(FIELD);
-        for name in self.0.keys().filter(|name| !new.0.contains_key(*name)) {
-            match LISTS.into_iter().find(|list| list == name) {
-                Some(list) => drop(self.merge_list(task, list, Vec::new(), &new)),
-                None => drop(task.shift_remove(name)),
-            }
+        let has_own_base = if is_guest { task[FIELD].get(ALSO_SEEN).is_some() } else { has_marked };
+        let mut changed = has_own_base || (task.contains_key(FIELD) && !is_guest);
+        // Another file of the same plan may have no place for a field, and its silence then takes nothing away.
+        let has_a_say = |name: &str| has_own_base || STANDING.contains(&name) || update.fields_in_use.contains(name);
+        for name in self.0.keys().filter(|name| !new.0.contains_key(*name) && has_a_say(name)) {
+            changed |= match LISTS.into_iter().find(|list| list == name) {
+                Some(list) => self.merge_list(task, list, Vec::new(), &new),
+                None => task.shift_remove(name).is_some(),
+            };
         }
         for (name, value) in wanted.into_iter().filter(|(name, _)| self.0.get(name) != new.0.get(name)) {
             match (LISTS.into_iter().find(|list| *list == name), value) {
@@ -140,27 +179,31 @@ impl ImportMark {
                 }
             }
         }
-        // A task written here that the source merely repeats, as an export does, needs no mark.
-        if changed {
-            task.insert(FIELD.to_owned(), json!({ "from": origin, "id": id, "seen": new.text() }));
+        // A task that the source merely repeats, as an export does, needs no mark.
+        if changed && is_guest {
+            task[FIELD][ALSO_SEEN] = new.text().into();
+        } else if changed {
+            task.insert(FIELD.to_owned(), json!({ "from": origin, "id": id, SEEN: new.text() }));
         }
         Applied { has_changed: changed, ..applied }
     }
 
+    /// True if the list has changed.
     fn merge_list(&self, task: &mut Map<String, Value>, list: &'static str, wanted: Vec<Value>, new: &Self) -> bool {
         let (gave, gives) = (self.gave(list), new.gave(list));
         let mut entries = task.get_mut(list).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        let before = entries.len();
         entries.retain(|entry| !gave(entry_text(entry)) || gives(entry_text(entry)));
         let kept = entries.len();
         let present: HashSet<u32> = entries.iter().map(|entry| entry_checksum(list, entry_text(entry))).collect();
         let is_new = |entry: &str| !gave(entry) && !present.contains(&entry_checksum(list, entry));
         entries.extend(wanted.into_iter().filter(|entry| is_new(entry_text(entry))));
-        let grew = entries.len() > kept;
+        let has_changed = kept < before || entries.len() > kept;
         match entries.is_empty() {
             true => task.shift_remove(list),
             false => task.insert(list.to_owned(), entries.into()),
         };
-        grew
+        has_changed
     }
 
     /// Moves a task that has left its source to the backlog, once. It comes out again if it returns.
@@ -169,7 +212,7 @@ impl ImportMark {
         let is_first_time = self.0.insert("stage".to_owned(), vec![checksum(&backlog)]).is_none();
         if is_first_time {
             task.insert("stage".to_owned(), backlog);
-            task[FIELD]["seen"] = self.text().into();
+            task[FIELD][SEEN] = self.text().into();
         }
         is_first_time
     }

@@ -6,11 +6,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::Value;
-
+use super::Known;
+use super::existing::ExistingTask;
 use super::kin::{Kin, are_similar};
-use super::mark::{self, ImportMark, given_title, provenance, title_checksum};
-use super::{Known, id_of};
+use super::mark::{self, title_checksum};
 use crate::import::{ImportSource, ImportedItem};
 use crate::model::plan::Key;
 
@@ -58,7 +57,7 @@ struct Matcher<'a> {
 
 /// `identities` are the items' IDs, made distinct.
 pub fn match_items(
-    tasks: &[Value],
+    tasks: &[ExistingTask],
     source: &ImportSource,
     identities: &[String],
     kin: &Kin,
@@ -221,23 +220,29 @@ fn is_position(item: &ImportedItem) -> bool {
     item.has_made_id || number.chars().all(|c| c.is_ascii_digit() || c == '.')
 }
 
-fn candidates<'a>(tasks: &'a [Value], identities: &[String], kin: &Kin, known: &Known<'_>) -> Vec<Candidate<'a>> {
+fn candidates<'a>(
+    tasks: &'a [ExistingTask],
+    identities: &[String],
+    kin: &Kin,
+    known: &Known<'_>,
+) -> Vec<Candidate<'a>> {
     let keys: HashSet<Key> = identities.iter().map(|identity| Key::of(identity)).collect();
-    let titles: HashMap<Key, u32> = tasks.iter().map(|task| (Key::of(id_of(task)), given_title(task))).collect();
-    let candidate = |(node, task): (usize, &'a Value)| {
-        let key = Key::of(id_of(task));
-        let id = match provenance(task) {
+    let titles: HashMap<Key, u32> = tasks.iter().map(|task| (Key::of(&task.id), task.given_title())).collect();
+    let candidate = |(node, task): (usize, &'a ExistingTask)| {
+        let key = Key::of(&task.id);
+        let id = match task.provenance() {
+            _ if kin.is_own_export && keys.contains(&key) => task.id.as_str(),
             Some((from, id)) if kin.origins.contains(from) => id,
-            None if kin.has_own_tasks && keys.contains(&key) => id_of(task),
+            None if kin.has_own_tasks && keys.contains(&key) => task.id.as_str(),
             _ => return None,
         };
-        let mark = task.as_object().map(ImportMark::of).unwrap_or_default();
-        let parent = task["parent"].as_str().and_then(|parent| titles.get(&Key::of(parent)));
+        let mark = task.mark();
+        let parent = task.parent.as_deref().and_then(|parent| titles.get(&Key::of(parent)));
         let details = mark.checksums("labels").iter().chain(mark.checksums("outcome")).copied();
         Some(Candidate {
             node,
             id,
-            title: task["title"].as_str().unwrap_or_default(),
+            title: &task.title,
             meaning: Meaning { title: titles[&key], parent_title: parent.copied().unwrap_or(0), details: sum(details) },
             is_started: (known.is_started)(&key),
             is_finished: (known.ledger)(&key).is_some(),

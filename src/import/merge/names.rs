@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::Known;
+use super::existing::ExistingTask;
 use super::kin::Kin;
-use super::mark::provenance;
 use super::matching::{Matches, match_items};
-use super::{Known, id_of};
 use crate::base::{Problem, fingerprint};
 use crate::import::ImportSource;
+use crate::model::plan::edit::id_of;
 use crate::model::plan::{Id, Key};
 
 /// A node is a position in the graph's `tasks` once the new ones are appended.
@@ -22,7 +23,7 @@ pub struct IdPool<'a> {
     pub identities: Vec<String>,
     /// By item: a held or finished task whose work this new item may repeat.
     pub rivals: Vec<Option<usize>>,
-    /// The nodes that an earlier import brought and that the source no longer has.
+    /// The nodes that an earlier import brought and that the source no longer has, in order.
     pub missing: Vec<usize>,
     /// The first item with each ID, and how many bear it.
     exact: HashMap<&'a str, (usize, usize)>,
@@ -34,13 +35,13 @@ pub struct IdPool<'a> {
 impl<'a> IdPool<'a> {
     pub fn assign(
         root: &Value,
+        tasks: &[ExistingTask],
         source: &'a ImportSource,
         kin: &Kin,
         known: &Known<'_>,
         notes: &mut Vec<Problem>,
     ) -> Self {
         let list = |name: &str| root[name].as_array().map_or(&[][..], Vec::as_slice);
-        let tasks = list("tasks");
         let mut exact = HashMap::with_capacity(source.items.len());
         let identify = |(at, item): (usize, &'a crate::import::ImportedItem)| {
             let (_, bearers) = exact.entry(item.id.as_str()).or_insert((at, 0));
@@ -48,12 +49,12 @@ impl<'a> IdPool<'a> {
             if *bearers == 1 { item.id.clone() } else { format!("{}#{bearers}", item.id) }
         };
         let identities: Vec<String> = source.items.iter().enumerate().map(identify).collect();
-        let by_key: HashMap<Key, usize> = tasks.iter().map(|task| Key::of(id_of(task))).zip(0..).collect();
+        let by_key: HashMap<Key, usize> = tasks.iter().map(|task| Key::of(&task.id)).zip(0..).collect();
         let Matches { nodes, rivals } = match_items(tasks, source, &identities, kin, known);
         let mut is_matched = vec![false; tasks.len()];
         nodes.iter().flatten().for_each(|&node| is_matched[node] = true);
         let unmatched = || {
-            let marked = tasks.iter().enumerate().filter_map(|(node, task)| Some((node, provenance(task)?)));
+            let marked = tasks.iter().enumerate().filter_map(|(node, task)| Some((node, task.provenance()?)));
             marked.filter(|(node, _)| !is_matched[*node])
         };
         let earlier = unmatched().filter(|(_, (from, _))| kin.origins.contains(*from));
@@ -61,10 +62,10 @@ impl<'a> IdPool<'a> {
         let missing = unmatched().filter(|(_, (from, _))| *from == kin.origin && !source.is_partial);
         let missing = missing.map(|(node, _)| node).collect();
 
-        let is_foreign = |&node: &usize| provenance(&tasks[node]).is_none_or(|(from, _)| !kin.origins.contains(from));
+        let is_foreign = |&node: &usize| tasks[node].provenance().is_none_or(|(from, _)| !kin.origins.contains(from));
         let clashes = || identities.iter().filter_map(|id| by_key.get(&Key::of(id))).any(is_foreign);
         let is_prefixed = |prefix: &str| match nodes.iter().flatten().next() {
-            Some(&node) => id_of(&tasks[node]).starts_with(&format!("{prefix}.")),
+            Some(&node) => tasks[node].id.starts_with(&format!("{prefix}.")),
             None => clashes(),
         };
         let prefix = source.id_prefix.as_deref().filter(|prefix| is_prefixed(prefix));
@@ -84,7 +85,7 @@ impl<'a> IdPool<'a> {
         // Those that can keep their ID do so before any other is renamed into it.
         let keeps = |(node, id): (&Option<usize>, &String)| node.is_none() && take(&wanted(id));
         let keeps: Vec<bool> = nodes.iter().zip(&identities).map(keeps).collect();
-        let mut ids: Vec<String> = tasks.iter().map(|task| id_of(task).to_owned()).collect();
+        let mut ids: Vec<String> = tasks.iter().map(|task| task.id.to_string()).collect();
         let mut suffixes: HashMap<String, usize> = HashMap::new();
         let place = |(at, item): (usize, &crate::import::ImportedItem)| {
             if let Some(node) = nodes[at] {
@@ -118,6 +119,13 @@ impl<'a> IdPool<'a> {
         let key = Key::of(name);
         let item = self.loose.get(&key).map(|&item| &self.nodes[item]);
         item.or_else(|| self.earlier.get(name)).or_else(|| self.by_key.get(&key)).map(|&node| (node, false))
+    }
+
+    /// By node: the item that stands for it.
+    pub fn items_by_node(&self) -> Vec<Option<usize>> {
+        let mut items = vec![None; self.ids.len()];
+        self.nodes.iter().enumerate().for_each(|(at, &node)| items[node] = Some(at));
+        items
     }
 
     /// The node of a task that the graph already has.

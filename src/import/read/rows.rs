@@ -119,6 +119,7 @@ impl<'a> Rows<'a> {
             }
         }
         item.fields.extend((!others.is_empty()).then(|| ("columns".to_owned(), others.into())));
+        self.source.is_export |= is_exported;
         self.source.has_stable_ids |= is_exported || !get(TableColumn::Alias).is_empty();
         self.blocks.push(blocks);
         self.source.push(item)

@@ -1,6 +1,7 @@
 //! Files of rows: CSV as a spreadsheet saves it, and the JSON Lines of `export`.
 
 use csv::{ReaderBuilder, StringRecord};
+use serde_json::Value;
 
 use super::columns::TableColumn;
 use super::rows::Rows;
@@ -74,7 +75,11 @@ pub fn read_json_lines(file: &str, text: &str) -> Result<ImportSource> {
     let mut rows = Rows::new(file);
     for line in json_lines(file, text) {
         let (line, row) = line?;
-        let row = row.as_object().ok_or_else(|| unreadable(file, Some(line), "not a JSON object"))?;
+        let Value::Object(mut row) = row else { return Err(unreadable(file, Some(line), "not a JSON object")) };
+        // Beside a `status` it only says the same in more detail, and is no column of the user's to keep.
+        if row.contains_key("status") {
+            row.shift_remove("stage");
+        }
         let cells: Vec<String> =
             row.values().map(|cell| elements(cell).iter().map(scalar).collect::<Vec<_>>().join("\n")).collect();
         rows.push(

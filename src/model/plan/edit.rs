@@ -1,7 +1,9 @@
 //! Changes to the graph's JSON. The result goes through `json::patch`, so the file changes only where its value did.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
+use compact_str::CompactString;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -14,9 +16,41 @@ use crate::base::{Error, Result, json, text};
 pub struct Document<'a> {
     /// With its byte order mark, if it has one.
     text: &'a str,
+    /// Its `tasks` is an empty list.
     root: Value,
-    /// The text of each task that no edit has opened. `root` has only its ID, since a parsed graph takes much memory.
-    unopened: Vec<Option<&'a str>>,
+    /// The text of the list of tasks.
+    list: &'a str,
+    tasks: Vec<Task<'a>>,
+}
+
+/// A task stays text until an edit opens it, since a parsed graph takes three times the memory of its file.
+enum Task<'a> {
+    Unopened { id: CompactString, text: &'a str },
+    Open(Value),
+}
+
+impl Task<'_> {
+    fn id(&self) -> &str {
+        match self {
+            Self::Unopened { id, .. } => id,
+            Self::Open(task) => id_of(task),
+        }
+    }
+
+    fn read(&self) -> Value {
+        match self {
+            Self::Unopened { text, .. } => json::parse_at_depth(text, TASK_DEPTH).expect("`outline` has parsed it"),
+            Self::Open(task) => task.clone(),
+        }
+    }
+
+    fn open(&mut self) -> &mut Map<String, Value> {
+        if let Self::Unopened { .. } = self {
+            *self = Self::Open(self.read());
+        }
+        let Self::Open(Value::Object(task)) = self else { unreachable!("`outline` lets only objects in") };
+        task
+    }
 }
 
 /// What `add` and `edit` do to one task.
@@ -47,39 +81,68 @@ impl<'a> Document<'a> {
                 .hint("see every fault with `git delivery check`")
         };
         let text = text::decode(bytes).map_err(broken)?;
+        let with_mark = str::from_utf8(bytes).expect("it was just decoded");
         // Only a parse of the whole file tells the line of a fault.
-        let (root, tasks) = outline(text)
+        let document = Self::outline(text)
             .map_err(|reason| broken(json::parse(text).err().map_or(reason, |fault| fault.to_string())))?;
-        let unopened = tasks.into_iter().map(Some).collect();
-        Ok(Self { text: str::from_utf8(bytes).expect("it was just decoded"), root, unopened })
+        Ok(Self { text: with_mark, ..document })
+    }
+
+    /// The graph with every task unopened.
+    fn outline(text: &'a str) -> Result<Self, String> {
+        let wrong_shape = || "`tasks` must be a list of objects".to_owned();
+        let parse = |part: &str, depth: usize| json::parse_at_depth(part, depth).map_err(|fault| json::reason(&fault));
+        json::check_values(text, 0)?;
+        let members = json::members(text).map_err(|_| wrong_shape())?;
+        let &(_, list) = members.iter().find(|(key, _)| key == "tasks").ok_or_else(wrong_shape)?;
+        let tasks = json::elements(list).ok().filter(|tasks| tasks.iter().all(|task| task.starts_with('{')));
+        let unopened = |text: &'a str| Ok(Task::Unopened { id: id_of(&parse(text, TASK_DEPTH)?).into(), text });
+        let tasks = tasks.ok_or_else(wrong_shape)?.into_par_iter().map(unopened).collect::<Result<_, String>>()?;
+        let mut root = Map::new();
+        for (key, part) in members {
+            let value = if key == "tasks" { json!([]) } else { parse(part, 1)? };
+            if root.insert(key, value).is_some() {
+                return Err("duplicate key".to_owned());
+            }
+        }
+        Ok(Self { text, root: root.into(), list, tasks })
     }
 
     /// The file's new content.
-    pub fn finish(self) -> Vec<u8> {
-        json::patch_around(self.text, self.root, self.unopened.into_iter().flatten())
+    pub fn finish(&self) -> Vec<u8> {
+        self.finish_with(self.tasks.iter().map(|_| None))
     }
 
-    /// The whole graph, with every task opened.
-    pub fn root(&mut self) -> &mut Value {
-        let unopened = std::mem::take(&mut self.unopened);
-        self.task_list().par_iter_mut().zip(unopened).for_each(|(task, text)| open(task, text));
+    /// The same with new versions of the tasks, in their order, and then more tasks. `None` leaves one as it is.
+    /// This is for an edit of many tasks, which need not all be open at once.
+    pub fn finish_with(&self, tasks: impl Iterator<Item = Option<Value>>) -> Vec<u8> {
+        let tasks = tasks.enumerate().map(|(index, new)| match (new, self.tasks.get(index)) {
+            (None, Some(Task::Open(task))) => Some(Cow::Borrowed(task)),
+            (new, _) => new.map(Cow::Owned),
+        });
+        json::patch_with_list(self.text, &self.root, self.list, tasks)
+    }
+
+    /// The graph without its tasks.
+    pub fn root(&self) -> &Value {
+        &self.root
+    }
+
+    pub fn root_mut(&mut self) -> &mut Value {
         &mut self.root
     }
 
-    pub fn tasks(&mut self) -> &mut Vec<Value> {
-        self.root();
-        self.task_list()
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
     }
 
-    fn task_list(&mut self) -> &mut Vec<Value> {
-        self.root["tasks"].as_array_mut().expect("checked by `parse`")
+    /// A copy of a task.
+    pub fn read_task(&self, index: usize) -> Value {
+        self.tasks[index].read()
     }
 
     fn task(&mut self, index: usize) -> &mut Map<String, Value> {
-        let text = self.unopened.get_mut(index).and_then(Option::take);
-        let task = &mut self.task_list()[index];
-        open(task, text);
-        task.as_object_mut().expect("checked by `parse`")
+        self.tasks[index].open()
     }
 
     pub fn task_named(&mut self, name: &str) -> Result<&mut Map<String, Value>> {
@@ -87,9 +150,9 @@ impl<'a> Document<'a> {
     }
 
     /// Appends `task` as it is, and returns its position.
-    pub fn push(&mut self, task: Value) -> usize {
-        self.task_list().push(task);
-        self.task_list().len() - 1
+    pub fn push(&mut self, task: Map<String, Value>) -> usize {
+        self.tasks.push(Task::Open(task.into()));
+        self.tasks.len() - 1
     }
 
     /// Replaces the entry of `context` that is for the tasks from `origin`. An empty `text` removes it.
@@ -109,11 +172,9 @@ impl<'a> Document<'a> {
     }
 
     fn ids(&self, lists: &'static [&str]) -> impl Iterator<Item = &str> + Clone {
-        lists
-            .iter()
-            .filter_map(|list| self.root[list].as_array())
-            .flatten()
-            .map(|item| item["id"].as_str().unwrap_or_default())
+        let tasks = if lists.contains(&"tasks") { &self.tasks[..] } else { &[] };
+        let others = lists.iter().filter_map(|list| self.root[list].as_array()).flatten();
+        tasks.iter().map(Task::id).chain(others.map(id_of))
     }
 
     fn position(&self, name: &str) -> Result<usize> {
@@ -140,7 +201,7 @@ impl<'a> Document<'a> {
             Some(id) => id.to_string(),
             None => self.free_id(edit, &taken.into_iter().chain(avoid.iter().cloned()).collect()),
         };
-        let index = self.push(json!({ "id": id }));
+        let index = self.push(Map::from_iter([("id".to_owned(), id.as_str().into())]));
         self.apply(index, edit).map(|()| id)
     }
 
@@ -151,7 +212,7 @@ impl<'a> Document<'a> {
             self.rename(index, new);
         }
         self.apply(index, edit)?;
-        Ok(self.root["tasks"][index]["id"].as_str().unwrap_or_default().to_owned())
+        Ok(self.tasks[index].id().to_owned())
     }
 
     /// Continues the numbering of the lane's prefix, or else of the last task.
@@ -210,9 +271,9 @@ impl<'a> Document<'a> {
 
     /// The parent's complete edge is the rule; the child's `parent` field only says which edge to move later.
     fn set_parent(&mut self, index: usize, parent: Option<&str>) -> Result<()> {
-        let id = self.task(index)["id"].as_str().unwrap_or_default().to_owned();
+        let id = self.tasks[index].id().to_owned();
         let new = parent.map(|name| self.position(name)).transpose()?;
-        let old = self.root["tasks"][index]["parent"].as_str().and_then(|name| self.position(name).ok());
+        let old = self.read_task(index)["parent"].as_str().and_then(|name| self.position(name).ok());
         if let Some(old) = old.filter(|old| Some(*old) != new) {
             remove(self.task(old), "complete", &id);
         }
@@ -225,58 +286,47 @@ impl<'a> Document<'a> {
     }
 
     fn rename(&mut self, index: usize, new: &Id) {
-        let old = Key::of(self.task(index)["id"].as_str().unwrap_or_default());
+        let old = Key::of(self.tasks[index].id());
         let follow = |name: Option<&mut Value>| {
-            if let Some(name) = name.filter(|name| name.as_str().is_some_and(|name| Key::of(name) == old)) {
-                *name = new.as_str().into();
-            }
+            let name = name.filter(|name| name.as_str().is_some_and(|name| Key::of(name) == old));
+            name.map(|name| *name = new.as_str().into()).is_some()
         };
-        follow(self.task(index).get_mut("id"));
-        follow(self.root().get_mut("adoptionRoot"));
-        for list in ["tasks", "adoptionSlices", "repositories"] {
+        self.task(index).insert("id".to_owned(), new.as_str().into());
+        follow(self.root.get_mut("adoptionRoot"));
+        for list in ["adoptionSlices", "repositories"] {
             for item in self.root.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-                ["parent", "adoptionTask"].into_iter().for_each(|field| follow(item.get_mut(field)));
-                for edges in ["start", "complete"] {
-                    for edge in item.get_mut(edges).and_then(Value::as_array_mut).into_iter().flatten() {
-                        follow(if edge.is_object() { edge.get_mut("task") } else { Some(edge) });
-                    }
-                }
+                follow_links(item, follow);
             }
         }
+        self.tasks.par_iter_mut().for_each(|task| {
+            let mut copy = task.read();
+            if follow_links(&mut copy, follow) {
+                *task = Task::Open(copy);
+            }
+        });
     }
 }
 
 /// How many lists and objects stand around a task.
 const TASK_DEPTH: usize = 2;
 
-/// The graph with only an ID for each task, and the text of each task.
-fn outline(text: &str) -> Result<(Value, Vec<&str>), String> {
-    let wrong_shape = || "`tasks` must be a list of objects".to_owned();
-    let parse = |part: &str, depth: usize| json::parse_at_depth(part, depth).map_err(|fault| json::reason(&fault));
-    json::check_values(text, 0)?;
-    let members = json::members(text).map_err(|_| wrong_shape())?;
-    let tasks = members.iter().find(|(key, _)| key == "tasks").and_then(|(_, list)| json::elements(list).ok());
-    let tasks = tasks.filter(|tasks| tasks.iter().all(|task| task.starts_with('{'))).ok_or_else(wrong_shape)?;
-    let mut root = Map::new();
-    for (key, part) in members {
-        let value = if key == "tasks" {
-            let stand_in = |task: &&str| Ok(json!({ "id": parse(task, TASK_DEPTH)?["id"] }));
-            Value::Array(tasks.par_iter().map(stand_in).collect::<Result<_, String>>()?)
-        } else {
-            parse(part, 1)?
-        };
-        if root.insert(key, value).is_some() {
-            return Err("duplicate key".to_owned());
-        }
-    }
-    Ok((root.into(), tasks))
+/// The ID of a task, a lane or the like. Empty if it has none.
+pub fn id_of(item: &Value) -> &str {
+    item["id"].as_str().unwrap_or_default()
 }
 
-/// Puts the whole task in the place of its ID, unless that has been done.
-fn open(task: &mut Value, text: Option<&str>) {
-    if let Some(text) = text {
-        *task = json::parse_at_depth(text, TASK_DEPTH).expect("`outline` has parsed it");
+/// Gives `follow` each place in which `item` may name a task. True if it changed any.
+fn follow_links(item: &mut Value, follow: impl Fn(Option<&mut Value>) -> bool) -> bool {
+    let mut has_changed = false;
+    for field in ["parent", "adoptionTask"] {
+        has_changed |= follow(item.get_mut(field));
     }
+    for edges in ["start", "complete"] {
+        for edge in item.get_mut(edges).and_then(Value::as_array_mut).into_iter().flatten() {
+            has_changed |= follow(if edge.is_object() { edge.get_mut("task") } else { Some(edge) });
+        }
+    }
+    has_changed
 }
 
 fn set(task: &mut Map<String, Value>, name: &str, value: Option<Value>) {

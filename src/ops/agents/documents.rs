@@ -53,7 +53,7 @@ fn edit_json(content: &str, settings: &[Setting], change: DocumentChange) -> Res
     } else if is_new {
         Some(json::pretty(&after))
     } else {
-        Some(String::from_utf8_lossy(&json::patch(content, after)).into_owned())
+        Some(String::from_utf8_lossy(&json::patch(content, &after)).into_owned())
     })
 }
 

@@ -89,7 +89,7 @@ fn removed_tasks(files: &PlanFiles<'_>) -> HashSet<Key> {
     let mut versions: Vec<Oid> = commits.map_while(|commit| version(commit.id)).collect();
     versions.dedup();
 
-    let mut later_size = files.graph().map_or(0, |graph| graph.len() as u64);
+    let mut later_size = files.original_graph_size();
     let mut keys = HashSet::new();
     for blob in versions {
         let size = repo.size(blob).unwrap_or(0);

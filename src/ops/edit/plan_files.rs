@@ -76,6 +76,11 @@ impl<'a> PlanFiles<'a> {
         }
     }
 
+    /// In bytes, and 0 if there is no graph.
+    pub(super) fn original_graph_size(&self) -> u64 {
+        self.design.size(&self.graph_path).unwrap_or(0)
+    }
+
     fn tree_of(&self, path: &str) -> Tree<'a> {
         if self.is_in_design(path) { self.design } else { self.plan }
     }
@@ -112,9 +117,12 @@ impl<'a> PlanFiles<'a> {
         let bytes = self.graph()?;
         let mut document = Document::parse(&self.graph_path, &bytes)?;
         let value = edit(&mut document)?;
-        let file = document.finish();
-        self.changed.insert(self.graph_path.clone(), Some(file));
+        self.write_graph(document.finish());
         Ok(value)
+    }
+
+    pub fn write_graph(&mut self, file: Vec<u8>) {
+        self.changed.insert(self.graph_path.clone(), Some(file));
     }
 
     /// The plan as it would be, or with `edited` false as it is.
@@ -137,7 +145,7 @@ impl<'a> PlanFiles<'a> {
     /// The plan as the edit has left it so far, unless that has faults.
     pub fn valid_plan(&self) -> Result<LocalPlan> {
         let valid = self.validate(true)?.map_err(local_plan::invalid_here)?;
-        let graph_text = text::decode(&self.graph()?).map_err(Error::invalid)?.to_owned();
+        let graph_text = text::decode_owned(self.graph()?.into_owned()).map_err(Error::invalid)?;
         let (plan, policy) = valid.expect("there is a graph");
         Ok(LocalPlan { plan, policy, graph_text })
     }

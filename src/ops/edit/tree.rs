@@ -31,6 +31,15 @@ impl Tree<'_> {
         }
     }
 
+    pub(super) fn size(self, path: &str) -> Option<u64> {
+        match self {
+            Self::Worktree(repo) => Some(repo.workdir()?.join(path).metadata().ok()?.len()),
+            Self::Commit(origin, commit) => {
+                origin.repo.size(origin.repo.entry(commit?, path, |_| Ok(())).ok()??.id).ok()
+            }
+        }
+    }
+
     /// The path under which to change the user's own file `path`, or why it must be left alone. On disk, the system
     /// follows links, and a file is there to be read whether or not git ignores it.
     pub(super) fn place_of(self, path: &str) -> Result<Result<String, &'static str>> {

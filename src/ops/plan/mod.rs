@@ -152,7 +152,7 @@ fn add_tasks(graph: &mut Document<'_>, goal: &Goal, brief: &Brief, proposal: &Pr
     }
     for mut task in tasks {
         task.insert("imported".to_owned(), serde_json::json!({ "from": brief.origin }));
-        graph.push(task.into());
+        graph.push(task);
     }
     graph.set_context(&brief.origin, format!("{}\n\n{}", brief.context, proposal.context).trim());
 }

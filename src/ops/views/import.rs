@@ -3,6 +3,7 @@
 use crate::base::{Kind, Result, text};
 use crate::exec;
 use crate::import::{self, ImportSource, ItemOutcome, Known};
+use crate::model::plan::edit::Document;
 use crate::model::plan::{Key, ledger};
 use crate::model::record::{Availability, Item, State};
 use crate::model::{Caller, Snapshot};
@@ -59,7 +60,8 @@ fn merge(
         has_file: &|path| store.settings.plan.workdir().is_some_and(|workdir| workdir.join(path).exists()),
         now: exec::now(),
     };
-    let merged = files.edit_graph(|graph| import::merge(graph, source, &known))?;
+    let merged = import::merge(Document::parse(&files.graph_path, &files.graph()?)?, source, &known)?;
+    files.write_graph(merged.graph);
     for (path, record) in merged.ledger {
         // A record that cannot be read may still hold somebody's evidence.
         if !records.get(&path[ledger::DIR.len() + 1..]).is_some_and(Result::is_err) {

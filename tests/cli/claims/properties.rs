@@ -205,13 +205,9 @@ fn a_patched_text_holds_the_new_value() {
     for (seed, mut random) in seeds(3000) {
         let old = random_value(&mut random, 4);
         let (text, mut new) = (random_layout(&mut random, &old), old.clone());
-        assert_eq!(String::from_utf8(json::patch(&text, old.clone())).unwrap(), text, "seed {seed}");
+        assert_eq!(String::from_utf8(json::patch(&text, &old)).unwrap(), text, "seed {seed}");
         (0..random.usize(1..4)).for_each(|_| change(&mut random, &mut new));
-        assert_eq!(
-            json::parse(&String::from_utf8(json::patch(&text, new.clone())).unwrap()).ok(),
-            Some(new),
-            "seed {seed}"
-        );
+        assert_eq!(json::parse(&String::from_utf8(json::patch(&text, &new)).unwrap()).ok(), Some(new), "seed {seed}");
     }
 }
 

@@ -85,6 +85,77 @@ fn an_edited_export_updates_the_tasks_written_here() {
     assert_eq!(task(&app, "B")["title"], "Better");
 }
 
+const BEADS: &str = r#"{"id":"a","title":"One","description":"Do it","design":"So","comments":[{"text":"Hi"}]}
+{"id":"b","title":"Two","description":"Then this","dependencies":["a"]}
+{"id":"c","title":"Three"}
+"#;
+
+#[test]
+fn an_export_leaves_imported_and_planned_tasks_whole_and_with_their_origin() {
+    for format in ["csv", "jsonl"] {
+        let world = World::new();
+        let planned = json!({"id": "P", "title": "Planned", "imported": {"from": "the goal"}});
+        let app = world.project(Transport::Embedded, &json!({ "tasks": [planned] })).worker("alice");
+        import(&app, "issues.jsonl", BEADS);
+        app.json(&["edit", "b", "--title", "Edited here"]);
+        app.publish("Import");
+        app.json(&["claim", "c"]);
+        let (before, name) = (app.read(GRAPH), format!("out.{format}"));
+        let exported = app.run(&["export", "--format", format]).code(0).stdout;
+        assert_eq!(import(&app, &name, &exported)["unchanged"], 4);
+        assert_eq!(app.read(GRAPH), before);
+
+        let edited = exported.replace("Do it", "Do it well").replace("Then this", "").replace("Planned", "Replanned");
+        assert_eq!(import(&app, &name, &edited)["updated"], json!(["P", "a", "b"]));
+        assert_eq!((&task(&app, "a")["design"], &task(&app, "b")["outcome"]), (&json!("So"), &json!(null)));
+        assert_eq!(task(&app, "P")["imported"]["from"], "the goal");
+
+        // Neither file takes back what was said after it.
+        app.json(&["edit", "a", "--outcome", "Do it best"]);
+        let latest = app.read(GRAPH);
+        assert_eq!(import(&app, &name, &edited)["unchanged"], 4);
+        assert_eq!(import(&app, "issues.jsonl", BEADS)["unchanged"], 3);
+        assert_eq!(app.read(GRAPH), latest);
+    }
+}
+
+#[test]
+fn an_export_tells_apart_tasks_that_had_one_id_in_their_sources() {
+    let world = World::new();
+    let app = empty(&world);
+    import(&app, "front.csv", "id,title\nA,Draw the page\nB,Style it\n");
+    import(&app, "back.csv", "id,title\nA,Serve the data\nB,Cache it\n");
+    app.publish("Import");
+    let exported = app.run(&["export", "--format", "csv"]).code(0).stdout;
+    let report = import(&app, "out.csv", &exported.replace("Draw the page", "Sketch"));
+    assert_eq!((&report["updated"], &report["added"]), (&json!(["A"]), &json!([])));
+    assert_eq!((&task(&app, "A")["title"], &task(&app, "A-2")["title"]), (&json!("Sketch"), &json!("Serve the data")));
+}
+
+#[test]
+fn another_plans_export_never_updates_a_task_that_only_shares_an_id() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["A"]));
+    let theirs = "id,title,status,ledger\nA,Their first,ready,\nB,Their second,ready,\nC,Their third,ready,\n";
+    assert_eq!(import(&app, "theirs.csv", theirs)["added"], json!(["A-2", "B", "C"]));
+    for name in ["theirs.csv", "again.csv"] {
+        assert_eq!(import(&app, name, theirs)["unchanged"], 3);
+        import(&app, name, &theirs.replace("Their first", "Reworded"));
+        assert_eq!((&task(&app, "A")["title"], &task(&app, "A-2")["title"]), (&json!("Task A"), &json!("Reworded")));
+        import(&app, name, theirs);
+    }
+}
+
+#[test]
+fn another_file_of_the_same_plan_clears_only_fields_that_it_has_a_place_for() {
+    let world = World::new();
+    let app = empty(&world);
+    import(&app, "issues.jsonl", BEADS);
+    import(&app, "sheet.csv", "id,title,after,description\na,One,,Do it\nb,Two,a,\nc,Three,,\n");
+    assert_eq!((&task(&app, "a")["design"], &task(&app, "b")["outcome"]), (&json!("So"), &json!(null)));
+    assert_eq!(task(&app, "a")["comments"][0]["body"], "Hi");
+}
+
 #[test]
 fn a_cycle_loses_one_edge_and_none_of_it_is_handed_out() {
     let world = World::new();
