@@ -10,7 +10,7 @@ use super::text_files::attributes;
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 
-/// The paths at which a commit differs from all its parents, without those that it deletes.
+/// The paths at which a commit differs from all its parents.
 pub struct Additions {
     pub commit: Oid,
     pub parents: Vec<Oid>,
@@ -18,6 +18,8 @@ pub struct Additions {
     pub files: Vec<Addition>,
     /// Each `id` here is a commit of another repository.
     pub gitlinks: Vec<Addition>,
+    /// The files that any parent has and the commit lacks.
+    pub deleted: Vec<BString>,
 }
 
 pub struct Addition {
@@ -37,7 +39,8 @@ pub fn additions(repo: &Repo, range: &Range) -> Result<Vec<Additions>> {
         let decoded = object.decode().with_context(action)?;
         let (tree, parents): (Oid, Vec<Oid>) = (Oid(decoded.tree()), decoded.parents().map(Oid).collect());
         let changes = FileChanges::of(&objects, tree, parents.iter().copied())?;
-        let mut additions = Additions { commit, parents, tree, files: Vec::new(), gitlinks: Vec::new() };
+        let deleted = changes.deleted.into_iter().map(|file| file.path).collect();
+        let mut additions = Additions { commit, parents, tree, files: Vec::new(), gitlinks: Vec::new(), deleted };
         for change in changes.written {
             let list = if change.is_gitlink { &mut additions.gitlinks } else { &mut additions.files };
             list.push(Addition { path: change.path, id: change.blob, is_new: change.before.is_empty() });

@@ -23,12 +23,17 @@ pub(super) struct FileChange {
     pub before: Vec<Oid>,
 }
 
+pub(super) struct DeletedFile {
+    pub path: BString,
+    pub blob: Oid,
+}
+
 #[derive(Default)]
 pub(super) struct FileChanges {
     /// Files that were added or changed.
     pub written: Vec<FileChange>,
-    /// The contents of deleted files, which may have only moved.
-    pub deleted: Vec<Oid>,
+    /// Once for each parent that had the file. Its content may have only moved.
+    pub deleted: Vec<DeletedFile>,
 }
 
 impl FileChanges {
@@ -88,7 +93,7 @@ impl FileChanges {
                     changes.written.push(FileChange { path, blob, is_gitlink: mode.is_commit(), before });
                 }
                 Some(_) => {}
-                None => changes.deleted.extend(old),
+                None => changes.deleted.extend(old.map(|blob| DeletedFile { path, blob })),
             }
         }
         Ok(changes)

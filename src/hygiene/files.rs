@@ -6,13 +6,14 @@ use std::collections::HashSet;
 use gix::bstr::ByteSlice;
 
 use super::changes::{FileChange, FileChanges, staged_tree};
+use super::earlier_secrets::EarlierSecrets;
 use super::local_files::{AGENT_STATE, CREDENTIALS, LocalFiles};
 use super::objects::Objects;
 use super::patterns::Patterns;
 use super::report::{Finding, HygieneReport, Rule};
 use super::secret_findings;
 use super::secrets::{self, Secret};
-use super::{env_files, environment, refused, text_files};
+use super::{env_files, environment, text_files};
 use crate::base::{Oid, Result, text};
 use crate::git::{Repo, lfs};
 use crate::model::plan::Policy;
@@ -36,6 +37,7 @@ pub(super) struct FileRules<'a> {
     forbidden: Patterns,
     may_hold_secrets: Patterns,
     secret_values: Vec<String>,
+    earlier_secrets: EarlierSecrets,
     /// Those of `secret_values` that were found in a parent commit.
     published_values: RefCell<HashSet<Vec<u8>>>,
 }
@@ -43,7 +45,7 @@ pub(super) struct FileRules<'a> {
 impl<'a> FileRules<'a> {
     pub fn new(objects: &'a Objects<'a>, rules: &'a Hygiene) -> Self {
         env_files::read_env_files(objects.repo);
-        refused::recall(objects.repo);
+        let secret_values = environment::values_to_refuse();
         let built_in = CREDENTIALS.into_iter().chain(AGENT_STATE);
         let forbidden = Patterns::new(built_in.chain(rules.forbidden_paths.iter().map(String::as_str)));
         Self {
@@ -51,7 +53,8 @@ impl<'a> FileRules<'a> {
             rules,
             forbidden,
             may_hold_secrets: Self::secret_paths(rules),
-            secret_values: environment::values_to_refuse(),
+            earlier_secrets: EarlierSecrets::other_than(objects.repo, &secret_values),
+            secret_values,
             published_values: RefCell::default(),
         }
     }
@@ -64,8 +67,8 @@ impl<'a> FileRules<'a> {
     pub fn check(&self, tree: Oid, parents: impl Iterator<Item = Oid>) -> Result<Vec<Finding>> {
         let parents: Vec<Oid> = parents.collect();
         let changes = FileChanges::of(self.objects, tree, parents.iter().copied())?;
-        let deleted: HashSet<Oid> = changes.deleted.iter().copied().collect();
-        let moved_secrets = LazyCell::new(|| self.secrets_in(&changes.deleted));
+        let deleted: HashSet<Oid> = changes.deleted.iter().map(|file| file.blob).collect();
+        let moved_secrets = LazyCell::new(|| self.secrets_in(&deleted.iter().copied().collect::<Vec<_>>()));
         let (mut findings, mut files, mut bytes) = (Vec::new(), 0, 0);
         for change in changes.written.iter().filter(|change| !change.is_gitlink) {
             let path = change.path.as_bstr();
@@ -87,15 +90,15 @@ impl<'a> FileRules<'a> {
                 findings.push(finding);
             }
             let content = self.searchable(content);
-            let mut found = secrets::find_with(&content, &self.secret_values);
+            let values = [&self.secret_values[..], &self.earlier_secrets.values_in(&content)].concat();
+            let mut found = secrets::find_with(&content, &values);
             if !found.is_empty() && self.may_hold_secrets.matching(path).is_none() {
                 let old = self.secrets_in(&change.before);
                 found.retain(|secret| {
                     !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint)
                 });
                 found.retain(|secret| !self.is_published_value(secret, &content, &parents));
-                let values = found.iter().filter(|secret| secret.name == secrets::FROM_ENVIRONMENT);
-                refused::remember(self.objects.repo, values.map(|secret| &content[secret.at.clone()]))?;
+                EarlierSecrets::note_present(self.objects.repo)?;
                 findings.extend(secret_findings::findings(&content, &found, &path.to_str_lossy(), self.rules));
             }
         }

@@ -34,7 +34,10 @@ pub struct Baseline {
 struct Contents {
     head: Option<Oid>,
     files: BTreeMap<String, Stamp>,
-    /// What git would commit for the smaller `files`, after its filters and with its line endings.
+    /// Those of `files` that git ignores.
+    #[serde(skip)]
+    ignored: BTreeSet<String>,
+    /// What git would commit for `files`, after its filters and with its line endings. Large ignored files have none.
     #[serde(default)]
     blobs: BTreeMap<String, Oid>,
     /// Untracked dependencies and build output, known only by name because every build changes them.
@@ -92,6 +95,11 @@ impl Baseline {
         self.is_version(repo, file) == Some(true) || self.is_generated(&file.path.to_str_lossy())
     }
 
+    /// Whether preparing the worktree deleted the tracked file at `path`.
+    pub(super) fn deleted(&self, path: &str) -> bool {
+        self.written.files.get(path) == Some(&Stamp::Missing)
+    }
+
     /// `None` if the record has no content for its path.
     fn is_version(&self, repo: &Repo, file: &Addition) -> Option<bool> {
         let path = file.path.to_str_lossy();
@@ -143,14 +151,20 @@ impl Baseline {
 
         let after = Contents::of(worktree)?;
         let mut written = Contents { head: worktree.ref_target("HEAD"), ..Self::read(worktree)?.written };
-        let mut to_hash = Vec::new();
+        let (workdir, mut to_hash) = (worktree.require_workdir()?, Vec::new());
         for (path, stamp) in after.files {
             let is_ours = match before.files.get(&path) {
                 None => true,
                 Some(earlier) => written.files.get(&path) == Some(earlier),
             };
             if is_ours {
-                to_hash.extend(matches!(stamp, Stamp::Content(_)).then(|| path.clone()));
+                let needs_blob = match stamp {
+                    Stamp::Content(_) => true,
+                    // `git add -A` would take it. An ignored one may be a database of gigabytes.
+                    Stamp::Large { .. } => !after.ignored.contains(&path) && workdir.join(&path).is_file(),
+                    Stamp::Missing | Stamp::Link(_) | Stamp::Folder(_) => false,
+                };
+                to_hash.extend(needs_blob.then(|| path.clone()));
                 written.files.insert(path, stamp);
             }
         }
@@ -182,6 +196,7 @@ impl Contents {
                     contents.files.insert(format!("{prefix}{path}"), stamp);
                 }
             }
+            contents.ignored.extend(ignored.files.iter().map(|path| format!("{prefix}{}", as_git_prints(path))));
             contents.generated.extend(untracked.generated.iter().map(|path| format!("{prefix}{path}")));
             let output = untracked.generated.iter().chain(&ignored.generated);
             contents.output.extend(output.map(|path| (format!("{prefix}{path}"), None)));

@@ -12,11 +12,13 @@ use super::{archive, registry};
 use crate::base::{Error, Oid, Result};
 use crate::exec;
 use crate::git::Repo;
+use crate::hygiene::EarlierSecrets;
 use crate::local::{Binding, WorktreeProgress};
 use crate::store::Store;
 
 /// Notes that whatever the owner of `worktree` leaves uncommitted is for the next one.
 pub fn offer(worktree: &Repo) -> Result<()> {
+    EarlierSecrets::note_present(worktree)?;
     WorktreeProgress::update(worktree, |progress| progress.is_handed_on = true)
 }
 

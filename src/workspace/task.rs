@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, archive, commit, registry};
 use crate::base::{Oid, Result};
 use crate::git::Repo;
-use crate::hygiene::{Range, RefusedValues};
+use crate::hygiene::{EarlierSecrets, Range};
 use crate::local::{Binding, WorktreeProgress};
 use crate::model::plan::Id;
 use crate::store::Store;
@@ -52,7 +52,7 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     let git_dirs = binding.git_dirs(repo)?;
     let tip = clean_inherited_commits(repo, path, binding, &git_dirs, start, found)?;
     // Read first, since the new worktree may take the git folder of a deleted one.
-    let refused = RefusedValues::noted_in(&git_dirs);
+    let secrets = EarlierSecrets::noted_in(&git_dirs);
     let worktree = registry::add_on_branch(repo, path, &binding.branch, tip).map_err(|error| {
         let Binding { id, worker, .. } = binding;
         error.hint(format!(
@@ -66,7 +66,7 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
         ..WorktreeProgress::default()
     };
     WorktreeProgress::update(&worktree, |saved| *saved = progress)?;
-    refused.note(&worktree)?;
+    secrets.note(&worktree)?;
     binding.write(&worktree)?;
     Ok(worktree)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Job, JobMessage, JobOutcome, MAX_FAILURES};
 use crate::base::{Cause, Kind, Result, Span, Timestamp};
 use crate::exec::Backoff;
+use crate::fleet::attempt::{Finished, Quiet};
 use crate::fleet::memory::Memory;
 use crate::fleet::{Event, Phase, Role, attempt, tidy};
 use crate::git::Repo;
@@ -66,12 +67,7 @@ impl Job<'_> {
     fn discard_running_attempt(&mut self) -> Result<()> {
         let Some((worktree, _)) = &self.place else { return Ok(()) };
         let (quiet, finished) = attempt::wait_until_quiet(worktree, &mut |_| Timestamp(0))?;
-        self.quiet = Some(quiet);
-        if let Some(finished) = finished {
-            let (snapshot, task) = self.read()?;
-            self.account_for(&snapshot, task, finished)?;
-        }
-        Ok(())
+        self.take_over(quiet, finished).map(drop)
     }
 
     /// The task's record, if its latest epoch is this job's worker's.
@@ -195,13 +191,17 @@ impl Job<'_> {
     fn wait_until_quiet(&mut self) -> Result<()> {
         if let Some((worktree, _)) = self.place.as_ref().filter(|_| self.quiet.is_none()) {
             let (quiet, finished) = attempt::wait_until_quiet(worktree, &mut self.monitor())?;
-            self.quiet = Some(quiet);
-            if let Some(finished) = finished {
-                let (snapshot, task) = self.read()?;
-                self.inherited = self.account_for(&snapshot, task, finished)?;
-            }
+            self.inherited = self.take_over(quiet, finished)?.or(self.inherited.take());
         }
         Ok(())
+    }
+
+    /// Keeps the quiet worktree, and accounts for the attempt that an earlier fleet had running there, if any.
+    fn take_over(&mut self, quiet: Quiet, finished: Option<Finished>) -> Result<Option<Finished>> {
+        self.quiet = Some(quiet);
+        let Some(finished) = finished else { return Ok(None) };
+        let (snapshot, task) = self.read()?;
+        self.account_for(&snapshot, task, finished)
     }
 
     /// No more agents will run in this job, so its slot and its resources can go to another.

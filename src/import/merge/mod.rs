@@ -21,7 +21,7 @@ use self::links::Links;
 use self::mark::Applied;
 use self::names::IdPool;
 use self::placement::Placement;
-use self::rewrite::{Rewrite, Rewritten};
+use self::rewrite::{GraphRewrite, Rewritten};
 use super::{ImportSource, ImportedItem, State};
 use crate::base::{Problem, Result, Timestamp, text};
 use crate::model::plan::Key;
@@ -83,8 +83,15 @@ pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_
     let placements = source.items.iter().map(|item| Placement::choose(document.root_mut(), item, &mut notes));
     let placements = placements.collect::<Result<Vec<_>>>()?;
     let origin = kin.origin.as_str();
-    let rewrite =
-        Rewrite { source, origin, known, existing: &existing, names: &names, links: &links, placements: &placements };
+    let rewrite = GraphRewrite {
+        source,
+        origin,
+        known,
+        existing: &existing,
+        names: &names,
+        links: &links,
+        placements: &placements,
+    };
     let Rewritten { file, applied, shelved } = rewrite.run(&document);
 
     let mut merged =
@@ -113,7 +120,7 @@ pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_
 
 impl ItemOutcome {
     /// Takes in what became of the item `at`.
-    fn count(&mut self, rewrite: &Rewrite<'_>, at: usize, applied: &Applied) {
+    fn count(&mut self, rewrite: &GraphRewrite<'_>, at: usize, applied: &Applied) {
         let (item, links, names) = (&rewrite.source.items[at], &rewrite.links[at], rewrite.names);
         let id = &names.ids[names.nodes[at]];
         match applied.has_changed {

@@ -18,7 +18,7 @@ use crate::model::plan::ledger::Status;
 type Fields = Map<String, Value>;
 
 /// All that has been decided of a source's items. The lists are by item, and `existing` is by node.
-pub struct Rewrite<'a> {
+pub struct GraphRewrite<'a> {
     pub source: &'a ImportSource,
     pub origin: &'a str,
     pub known: &'a Known<'a>,
@@ -36,7 +36,7 @@ pub struct Rewritten {
     pub shelved: Vec<usize>,
 }
 
-impl Rewrite<'_> {
+impl GraphRewrite<'_> {
     pub fn run(&self, document: &Document<'_>) -> Rewritten {
         let first = |list: &str| declared(document.root(), list)[0].into();
         let defaults: [(&str, Value); 4] =

@@ -74,7 +74,7 @@ impl<'a> Selection<'a> {
         Ok(Self { commit, workdir, baseline, local_files: LocalFiles::new(&commit.policy.hygiene), taken_back: None })
     }
 
-    pub fn is_named(&self, path: &str) -> bool {
+    fn is_named(&self, path: &str) -> bool {
         self.commit.named_files.iter().any(|named| named == path)
     }
 

@@ -13,8 +13,8 @@ use crate::hygiene::{self, Additions, Range};
 use crate::workspace::Baseline;
 use crate::workspace::leftovers::Leftover;
 
-/// A file's path and content.
-type Version = (BString, Oid);
+/// A file's path and content, which is `None` where it is deleted.
+type Version = (BString, Option<Oid>);
 
 /// Rewrites the unpublished commits without `setup`'s output, agents' state and credentials. The files stay on disk.
 pub(super) fn run(commit: &WorkCommit<'_>, selection: &mut Selection<'_>) -> Result<()> {
@@ -42,9 +42,22 @@ pub fn without_setups_output(
 ) -> Result<Option<Oid>> {
     let commits = hygiene::additions(repo, range)?;
     baseline.forget_edited(repo, &commits)?;
-    let files = commits.iter().flat_map(|commit| &commit.files);
-    let from_setup = files.filter(|file| baseline.wrote(repo, file) && !named_files.iter().any(|it| file.path == *it));
-    rewrite(repo, &commits, &from_setup.map(|file| (file.path.clone(), file.id)).collect())
+    rewrite(repo, &commits, &setups_versions(repo, baseline, &commits, named_files))
+}
+
+/// What `commits` have of the files that preparing the worktree wrote or deleted, except those that the task names.
+fn setups_versions(
+    repo: &Repo,
+    baseline: &Baseline,
+    commits: &[Additions],
+    named_files: &[String],
+) -> BTreeSet<Version> {
+    let written = commits.iter().flat_map(|commit| &commit.files).filter(|file| baseline.wrote(repo, file));
+    let deleted =
+        commits.iter().flat_map(|commit| &commit.deleted).filter(|path| baseline.deleted(&path.to_str_lossy()));
+    let versions =
+        written.map(|file| (file.path.clone(), Some(file.id))).chain(deleted.map(|path| (path.clone(), None)));
+    versions.filter(|(path, _)| !named_files.iter().any(|named| path == named)).collect()
 }
 
 /// Copies `commits` without the `unwanted`, and returns the copy of the last.
@@ -61,18 +74,19 @@ fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Addit
     let (worktree, head) = (commit.worktree, commit.head()?);
     let version_in =
         |tip: Oid, path: &str| Ok::<_, Error>(worktree.entry(tip, path, |_| Ok(()))?.map(|entry| entry.id));
-    let (mut unwanted, mut from_setup, mut added) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+    let mut unwanted = setups_versions(worktree, &selection.baseline, commits, &commit.named_files);
+    // The files of `setup` that the baseline has no blob for are known by what is on disk.
+    let (mut from_setup, mut added) = (Vec::new(), BTreeSet::new());
     for file in commits.iter().flat_map(|commit| &commit.files) {
         let path = file.path.to_str_lossy();
         if file.is_new {
             added.insert(&file.path);
         }
         let content = || worktree.blob(file.id).unwrap_or_default();
-        let is_setups_version = !selection.is_named(&path) && selection.baseline.wrote(worktree, file);
-        if is_setups_version || selection.local_file(&path, added.contains(&file.path), content).is_some() {
-            unwanted.insert((file.path.clone(), file.id));
+        if selection.local_file(&path, added.contains(&file.path), content).is_some() {
+            unwanted.insert((file.path.clone(), Some(file.id)));
         } else if selection.is_from_setup(&path) && version_in(head, &path)? == Some(file.id) {
-            from_setup.push((file.path.clone(), file.id));
+            from_setup.push((file.path.clone(), Some(file.id)));
         }
     }
     if !from_setup.is_empty() {
@@ -98,12 +112,20 @@ fn copy_without(
     let base =
         parents.first().map_or(Ok(repo.empty_tree()), |parent| repo.commit(*parent).map(|parent| parent.tree))?;
 
+    let merged_in = parents
+        .iter()
+        .skip(1)
+        .map(|parent| Ok(repo.gix().find_tree(repo.commit(*parent)?.tree.0).with_context(action)?));
+    let merged_in = merged_in.collect::<Result<Vec<_>>>()?;
     let old_tree = repo.gix().find_tree(original.tree.0).with_context(action)?;
     let base_tree = repo.gix().find_tree(base.0).with_context(action)?;
     let mut editor = old_tree.edit().with_context(action)?;
     for (path, id) in unwanted {
-        let entry = old_tree.lookup_entry(path.split_str("/")).with_context(action)?;
-        if entry.is_some_and(|entry| entry.object_id() == id.0) {
+        let has_it = |tree: &gix::Tree<'_>| {
+            tree.lookup_entry(path.split_str("/")).is_ok_and(|entry| entry.map(|entry| Oid(entry.object_id())) == *id)
+        };
+        // What a merge brings from the other side is not the agent's doing.
+        if has_it(&old_tree) && !merged_in.iter().any(has_it) {
             match base_tree.lookup_entry(path.split_str("/")).with_context(action)? {
                 Some(earlier) => editor.upsert(path, earlier.mode().kind(), earlier.object_id()),
                 None => editor.remove(path),

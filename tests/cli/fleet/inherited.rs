@@ -64,6 +64,54 @@ fn a_secret_that_was_refused_before_a_kill_is_known_to_the_next_fleet() {
 }
 
 #[test]
+fn a_secret_that_only_a_killed_fleet_had_is_known_to_the_next_and_not_stored() {
+    for commit in ["", "git add -A; git commit -qm Set"] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        let builder =
+            format!("case $N in 1) echo $MY_TOKEN > config.py; {commit}\n{HANG};; 3) echo > config.py;; esac");
+        let agent = agent(&world, &builder, APPROVE);
+        kill_and_retry(&world, &app.with_env("MY_TOKEN", "q7Lm29xPz"), &agent);
+        let stored = app.command("grep").args(["-rl", "q7Lm29xPz", ".git"]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&stored.stdout), "");
+        fleet(&app, &[], &agent).says("secret");
+        assert!(!world.store().git(&["log", "--all", "--patch"]).contains("q7Lm29xPz"), "{commit}");
+    }
+}
+
+#[test]
+fn what_setup_deleted_and_its_large_files_leave_an_agents_commits() {
+    for is_killed in [false, true] {
+        let world = World::new();
+        let setup = "rm sample.cfg; head -c 4200000 /dev/zero > local.db";
+        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": setup }));
+        app.write("sample.cfg", "Keep me\n").write("old.txt", "").publish("Add a sample");
+        let own = "rm old.txt; touch own; git add -A; git commit -qm Own";
+        let agent = agent(&world, &format!("if [ $N = 1 ]; then {own}; if {is_killed}; then {HANG}; fi; fi"), APPROVE);
+        if is_killed {
+            kill_and_retry(&world, &app, &agent);
+        }
+        fleet(&app, &[], &agent).code(0).never_says("not retired");
+        let merged = world.store().git(&["diff", "--name-only", "--no-renames", "main", "integration/r"]);
+        assert_eq!(merged, "ledger/tasks/a.md\nold.txt\nown", "{is_killed}");
+    }
+}
+
+#[test]
+fn a_file_that_setup_deletes_stays_deleted_where_the_target_has_deleted_it() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A"], &json!({ "setup": "rm -f sample.cfg" }));
+    app.write("sample.cfg", "Old\n").publish("Add a sample");
+    let on_main = "git -C $HOME/../app";
+    let builder = format!(
+        "touch own; git add -A; git commit -qm Own; {on_main} rm -q sample.cfg; {on_main} commit -qm Drop
+         {on_main} push -q origin main; git merge -q --no-edit main"
+    );
+    fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
+    assert_eq!(world.store().git(&["ls-tree", "--name-only", "integration/r", "own", "sample.cfg"]), "own");
+}
+
+#[test]
 fn setups_files_leave_a_killed_agents_commits_also_with_no_worktree_or_no_remote() {
     for (transport, is_deleted) in [(Transport::Path, true), (Transport::Embedded, false), (Transport::Embedded, true)]
     {
