@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
+use super::checksums::RowEdits;
+use super::words::plain;
 use crate::base::{Error, Problem, Result, text};
 use crate::model::plan::graph::MAX_TASKS;
 
@@ -72,6 +74,8 @@ pub struct ImportedItem {
     pub is_dead_end: bool,
     /// The fields that our own export took from a claim, and not from the graph.
     pub claim_fields: Vec<&'static str>,
+    /// For a row of our own export.
+    pub edits: Option<RowEdits>,
     /// How it ended, for its ledger record.
     pub evidence: String,
     /// Further fields of the task, under the graph's names: `outcome`, `validation`, `assignee`, `size`, `lane`, ….
@@ -236,9 +240,4 @@ pub fn priority(word: &str) -> Option<u8> {
             (0..=4).find(|level| f64::from(*level) == number)
         }
     }
-}
-
-/// The letters and digits of `word` in lower case, so that `In progress` and `in_progress` are one word.
-pub(super) fn plain(word: &str) -> String {
-    word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -1,5 +1,7 @@
 //! The plan with its current status, one row a task. `import` reads both forms back.
 
+use std::borrow::Cow;
+
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,7 +9,7 @@ use serde_json::Value;
 use super::GraphText;
 use super::brief::prose;
 use crate::base::Result;
-use crate::import::formula;
+use crate::import::{cell_text, checksums, formula};
 use crate::model::plan::graph::{Edge, EdgeKind, Size, TaskKind};
 use crate::model::plan::{Id, ledger};
 use crate::model::state::TaskState;
@@ -33,6 +35,7 @@ pub struct ExportRow<'a> {
     complete_after: Vec<&'a str>,
     #[serde(flatten)]
     texts: Texts,
+    checksums: String,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -44,9 +47,12 @@ struct Texts {
     outcome: Value,
     validation: Value,
     notes: Value,
+    #[serde(skip_serializing)]
+    imported: Value,
 }
 
 const IN_MEMORY: &str = "memory takes any write";
+/// The last column, `checksums`, is made from these.
 const HEADER: [&str; 19] = [
     "id",
     "title",
@@ -83,7 +89,7 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: GraphText<'a>) -> Result<impl I
     Ok(graph.indexes().map(move |at| {
         let task = &graph[at];
         let claim = snapshot.claim_of(at).and_then(Observed::summary).filter(|claim| claim.state.is_held());
-        ExportRow {
+        let row = ExportRow {
             id: &task.id,
             title: graph.title(at),
             status: TaskState::of(snapshot, at).status(),
@@ -103,8 +109,43 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: GraphText<'a>) -> Result<impl I
             start: ids(graph.starts(at)),
             complete_after: ids(graph.completes(at)),
             texts: written.of(task),
-        }
+            checksums: String::new(),
+        };
+        ExportRow { checksums: row.checksums_of(&row.cells("\n", cell_text)), ..row }
     }))
+}
+
+impl ExportRow<'_> {
+    /// In the order of [`HEADER`]. `separator` joins a list of names, and `text` spells a field of prose.
+    fn cells(&self, separator: &str, text: fn(&Value) -> Cow<'_, str>) -> [Cow<'_, str>; HEADER.len()] {
+        let Texts { parent, assignee, author, outcome, validation, notes, .. } = &self.texts;
+        [
+            self.id.as_str().into(),
+            self.title.into(),
+            self.status.as_str().into(),
+            self.ledger.map_or("", ledger::Status::as_str).into(),
+            self.holder.unwrap_or_default().into(),
+            self.kind.unwrap_or_default().into(),
+            self.lane.as_str().into(),
+            self.repo.as_str().into(),
+            self.size.as_str().into(),
+            self.priority.to_string().into(),
+            self.labels.iter().map(|label| label.trim()).collect::<Vec<_>>().join(separator).into(),
+            self.start.join(separator).into(),
+            self.complete_after.join(separator).into(),
+            text(parent),
+            text(assignee),
+            text(author),
+            text(outcome),
+            text(validation),
+            text(notes),
+        ]
+    }
+
+    fn checksums_of(&self, cells: &[Cow<'_, str>]) -> String {
+        let cell = |name: &str| &*cells[HEADER.iter().position(|column| *column == name).expect("it is exported")];
+        checksums::of(self.texts.imported["from"].as_str().unwrap_or_default(), cell)
+    }
 }
 
 /// Whether a file that begins with `start` is an export.
@@ -112,7 +153,7 @@ pub fn is_export(start: &str) -> bool {
     start
         .lines()
         .next()
-        .is_some_and(|first| first.ends_with(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
+        .is_some_and(|first| first.contains(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
 }
 
 pub fn json_lines<'a>(rows: impl Iterator<Item = ExportRow<'a>>) -> Vec<u8> {
@@ -125,31 +166,12 @@ pub fn json_lines<'a>(rows: impl Iterator<Item = ExportRow<'a>>) -> Vec<u8> {
 
 pub fn csv<'a>(preamble: &str, rows: impl Iterator<Item = ExportRow<'a>>) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(preamble));
-    writer.write_record(HEADER).expect(IN_MEMORY);
+    writer.write_record(HEADER.iter().chain(&["checksums"])).expect(IN_MEMORY);
     for row in rows {
-        let Texts { parent, assignee, author, outcome, validation, notes } = &row.texts;
-        let cells: [&str; 19] = [
-            row.id.as_str(),
-            row.title,
-            row.status.as_str(),
-            row.ledger.map_or("", ledger::Status::as_str),
-            row.holder.unwrap_or_default(),
-            row.kind.unwrap_or_default(),
-            row.lane.as_str(),
-            row.repo.as_str(),
-            row.size.as_str(),
-            &row.priority.to_string(),
-            &row.labels.join(", "),
-            &row.start.join(", "),
-            &row.complete_after.join(", "),
-            &prose(parent),
-            &prose(assignee),
-            &prose(author),
-            &prose(outcome),
-            &prose(validation),
-            &prose(notes),
-        ];
-        writer.write_record(cells.map(formula::guard).iter().map(|cell| cell.as_bytes())).expect(IN_MEMORY);
+        let cells = row.cells(", ", prose);
+        let checksums = row.checksums_of(&cells);
+        let cells = cells.iter().map(|cell| formula::guard(cell)).chain([checksums.into()]);
+        writer.write_record(cells.collect::<Vec<_>>().iter().map(|cell| cell.as_bytes())).expect(IN_MEMORY);
     }
     writer.into_inner().expect(IN_MEMORY)
 }

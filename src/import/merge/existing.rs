@@ -49,6 +49,11 @@ impl ExistingTask {
         self.stored_mark.from.as_deref().zip(self.stored_mark.id.as_deref())
     }
 
+    /// Empty if it was written here.
+    pub fn origin(&self) -> &str {
+        self.stored_mark.from.as_deref().unwrap_or_default()
+    }
+
     /// What its origin last said of it.
     pub fn mark(&self) -> ImportMark {
         ImportMark::parse(&self.stored_mark.seen)

@@ -6,7 +6,7 @@ use super::Known;
 use super::existing::ExistingTask;
 use super::mark::title_checksum;
 use crate::import::ImportSource;
-use crate::import::item::plain;
+use crate::import::words::plain;
 use crate::model::plan::Key;
 
 pub struct Kin {

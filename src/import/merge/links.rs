@@ -24,7 +24,7 @@ pub struct Links {
     pub is_group: bool,
     pub is_backlog: bool,
     /// A prerequisite of it is not among its edges.
-    is_unsure: bool,
+    pub is_unsure: bool,
 }
 
 struct Linker<'a> {
@@ -58,7 +58,10 @@ impl Links {
         if source.parents_gate_children {
             linker.pass_down()?;
         }
-        linker.break_cycles(tasks);
+        // Somebody who edits an export sees the whole plan. A cycle is then their mistake, which its check refuses.
+        if names.edits.iter().all(Option::is_none) {
+            linker.break_cycles(tasks);
+        }
         for (links, item) in linker.links.iter_mut().zip(&source.items) {
             links.is_backlog |= item.state == State::Backlog || (links.is_unsure && !item.state.is_closed());
         }
@@ -85,8 +88,11 @@ impl<'a> Linker<'a> {
 
     fn link(&mut self, at: usize) {
         let item = &self.source.items[at];
-        self.links[at].start = item.start.iter().filter_map(|name| self.prerequisite(at, name)).collect();
-        let complete: Vec<usize> = item.complete.iter().filter_map(|name| self.prerequisite(at, name)).collect();
+        let said = |field: &str, names: &'a [String]| if self.names.speaks_of(at, field) { names } else { &[] };
+        let (start, complete, parents) =
+            (said("start", &item.start), said("complete", &item.complete), said("parent", &item.parents));
+        self.links[at].start = start.iter().filter_map(|name| self.prerequisite(at, name)).collect();
+        let complete: Vec<usize> = complete.iter().filter_map(|name| self.prerequisite(at, name)).collect();
         self.links[at].complete.extend(complete);
         for name in &item.unresolved {
             self.report(
@@ -95,7 +101,7 @@ impl<'a> Linker<'a> {
                 format!("dropped its dependency on `{name}`, which names no single task of the source"),
             );
         }
-        for name in &item.parents {
+        for name in parents {
             match self.names.find(name).and_then(|(parent, _)| self.item_at[parent]).filter(|parent| *parent != at) {
                 Some(parent) => {
                     self.links[at].parents.push(self.names.nodes[parent]);
@@ -159,6 +165,7 @@ impl<'a> Linker<'a> {
                 (!children.is_empty(), children.iter().any(|&child| !self.is_closed(child)));
             self.links[at].is_group = match item.shape {
                 Shape::Work => false,
+                Shape::Epic if self.names.edits[at].is_some() => true,
                 Shape::Group => true,
                 Shape::Outline => has_open_child || (has_children && item.state.is_closed()),
                 Shape::Epic if has_open_child || item.state.is_closed() => true,

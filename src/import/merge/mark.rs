@@ -1,8 +1,6 @@
 //! The `imported` field of a task: where it came from, and a checksum of each value that the source last gave it.
 //!
 //! That is the base of a three-way merge. A value that the source has not changed is left alone, edited here or not.
-//!
-//! A task stays with its origin when the plan's own export is imported. What that said is kept beside it, as `alsoSeen`.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
@@ -15,10 +13,8 @@ use crate::base::text;
 use crate::model::plan::Key;
 
 const FIELD: &str = "imported";
-const SEEN: &str = "seen";
-const ALSO_SEEN: &str = "alsoSeen";
 /// Merged entry by entry.
-const LISTS: [&str; 3] = ["start", "complete", "labels"];
+pub const LISTS: [&str; 3] = ["start", "complete", "labels"];
 /// Stands among the field names for "closed in the source".
 const CLOSED: &str = "closed";
 
@@ -26,15 +22,13 @@ const CLOSED: &str = "closed";
 const STANDING: [&str; 7] = ["stage", "sourceStatus", "kind", "parent", "start", "complete", "labels"];
 
 /// The fields that say what a task is. They do not change under somebody who holds it, or once it is finished.
-const MEANING: [&str; 5] = ["title", "outcome", "design", "validation", "kind"];
+pub const MEANING: [&str; 5] = ["title", "outcome", "design", "validation", "kind"];
 
 /// What the source says of an item beside its fields.
 #[derive(Clone, Copy)]
 pub struct MarkUpdate<'a> {
     pub origin: &'a str,
     pub id: &'a str,
-    /// The source is a plan's own export.
-    pub is_export: bool,
     /// The further fields that any of the source's items has.
     pub fields_in_use: &'a HashSet<&'a str>,
     pub is_closed: bool,
@@ -45,7 +39,7 @@ pub struct MarkUpdate<'a> {
 #[derive(Clone, Default)]
 pub struct Applied {
     pub has_changed: bool,
-    /// The source had closed the task at the last import.
+    /// The source had closed the task at the last import, so that it may now revise its ledger record.
     pub was_closed: bool,
     /// The fields that the source has changed and the task has kept.
     pub withheld: Vec<&'static str>,
@@ -65,31 +59,13 @@ impl StoredMark {
         Self {
             from: text("from").map(Into::into),
             id: text("id").map(Into::into),
-            seen: text(SEEN).unwrap_or_default().to_owned(),
+            seen: text("seen").unwrap_or_default().to_owned(),
         }
     }
 }
 
 #[derive(Default, PartialEq)]
 pub struct ImportMark(BTreeMap<String, Vec<u32>>);
-
-impl MarkUpdate<'_> {
-    fn has_marked(&self, task: &Map<String, Value>) -> bool {
-        task.get(FIELD).is_some_and(|mark| mark["from"] == self.origin)
-    }
-
-    /// Whether the source only edits `task`, which goes on belonging to another origin.
-    pub fn is_guest_in(&self, task: &Map<String, Value>) -> bool {
-        let has_other_origin = |mark: &&Value| mark["from"].is_string() && !self.has_marked(task);
-        task.get(FIELD).filter(has_other_origin).is_some_and(|mark| self.is_export || mark["id"].is_null())
-    }
-
-    /// What the source last said of `task`. A guest that has said nothing yet starts from what the origin said.
-    pub fn base(&self, task: &Map<String, Value>) -> ImportMark {
-        let seen = |key: &str| task.get(FIELD)?[key].as_str();
-        ImportMark::parse(seen(ALSO_SEEN).filter(|_| self.is_guest_in(task)).or(seen(SEEN)).unwrap_or_default())
-    }
-}
 
 pub fn title_checksum(title: &str) -> u32 {
     checksum(&text::fold(title).into())
@@ -102,7 +78,7 @@ pub fn checksum(value: &Value) -> u32 {
     }
 }
 
-fn entry_checksum(list: &str, entry: &str) -> u32 {
+pub fn entry_checksum(list: &str, entry: &str) -> u32 {
     if list == "labels" {
         crc32fast::hash(entry.as_bytes())
     } else {
@@ -156,14 +132,15 @@ impl ImportMark {
                 new.0.extend(self.0.get_key_value(name).map(|(name, sums)| (name.clone(), sums.clone())));
             }
         }
-        let (has_marked, is_guest) = (update.has_marked(task), update.is_guest_in(task));
-        if new == *self && !(has_marked && task[FIELD]["id"] != id) {
+        let is_own_mark = task.get(FIELD).is_some_and(|mark| mark["from"] == origin);
+        let is_renumbered = is_own_mark && task[FIELD]["id"] != id;
+        if new == *self && !is_renumbered {
             return applied;
         }
-        let has_own_base = if is_guest { task[FIELD].get(ALSO_SEEN).is_some() } else { has_marked };
-        let mut changed = has_own_base || (task.contains_key(FIELD) && !is_guest);
+        // A mark that there is must stay true, so it is written again even if no field changes.
+        let mut changed = !self.0.is_empty();
         // Another file of the same plan may have no place for a field, and its silence then takes nothing away.
-        let has_a_say = |name: &str| has_own_base || STANDING.contains(&name) || update.fields_in_use.contains(name);
+        let has_a_say = |name: &str| is_own_mark || STANDING.contains(&name) || update.fields_in_use.contains(name);
         for name in self.0.keys().filter(|name| !new.0.contains_key(*name) && has_a_say(name)) {
             changed |= match LISTS.into_iter().find(|list| list == name) {
                 Some(list) => self.merge_list(task, list, Vec::new(), &new),
@@ -179,11 +156,9 @@ impl ImportMark {
                 }
             }
         }
-        // A task that the source merely repeats, as an export does, needs no mark.
-        if changed && is_guest {
-            task[FIELD][ALSO_SEEN] = new.text().into();
-        } else if changed {
-            task.insert(FIELD.to_owned(), json!({ "from": origin, "id": id, SEEN: new.text() }));
+        // A task written here that the source merely repeats needs no mark.
+        if changed {
+            task.insert(FIELD.to_owned(), json!({ "from": origin, "id": id, "seen": new.text() }));
         }
         Applied { has_changed: changed, ..applied }
     }
@@ -212,7 +187,7 @@ impl ImportMark {
         let is_first_time = self.0.insert("stage".to_owned(), vec![checksum(&backlog)]).is_none();
         if is_first_time {
             task.insert("stage".to_owned(), backlog);
-            task[FIELD][SEEN] = self.text().into();
+            task[FIELD]["seen"] = self.text().into();
         }
         is_first_time
     }

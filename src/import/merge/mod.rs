@@ -1,6 +1,7 @@
 //! Folds a source into a graph, so that the result is valid and a repeat changes only what the source changed.
 
 mod cycles;
+mod edits;
 mod existing;
 mod kin;
 mod links;
@@ -99,13 +100,10 @@ pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_
     let needed = needed_by_complete_tasks(&existing, &names, known);
     for (at, applied) in applied.iter().enumerate() {
         let node = names.nodes[at];
-        merged.record(
-            &source.items[at],
-            &names.ids[node],
-            origin,
-            known,
-            applied.was_closed && !needed.contains(&node),
-        );
+        if names.speaks_of(at, "stage") {
+            let may_revise = applied.was_closed && !needed.contains(&node);
+            merged.record(&source.items[at], &names.ids[node], origin, known, may_revise);
+        }
         merged.outcome.count(&rewrite, at, applied);
     }
     for id in shelved.into_iter().map(|node| &names.ids[node]) {

@@ -9,7 +9,8 @@ use super::existing::ExistingTask;
 use super::kin::Kin;
 use super::matching::{Matches, match_items};
 use crate::base::{Problem, fingerprint};
-use crate::import::ImportSource;
+use crate::import::checksums::RowEdits;
+use crate::import::{ImportSource, ImportedItem};
 use crate::model::plan::edit::id_of;
 use crate::model::plan::{Id, Key};
 
@@ -23,6 +24,8 @@ pub struct IdPool<'a> {
     pub identities: Vec<String>,
     /// By item: a held or finished task whose work this new item may repeat.
     pub rivals: Vec<Option<usize>>,
+    /// By item: what was edited in it, if it was exported from the very task that it stands for.
+    pub edits: Vec<Option<&'a RowEdits>>,
     /// The nodes that an earlier import brought and that the source no longer has, in order.
     pub missing: Vec<usize>,
     /// The first item with each ID, and how many bear it.
@@ -43,7 +46,7 @@ impl<'a> IdPool<'a> {
     ) -> Self {
         let list = |name: &str| root[name].as_array().map_or(&[][..], Vec::as_slice);
         let mut exact = HashMap::with_capacity(source.items.len());
-        let identify = |(at, item): (usize, &'a crate::import::ImportedItem)| {
+        let identify = |(at, item): (usize, &'a ImportedItem)| {
             let (_, bearers) = exact.entry(item.id.as_str()).or_insert((at, 0));
             *bearers += 1;
             if *bearers == 1 { item.id.clone() } else { format!("{}#{bearers}", item.id) }
@@ -51,6 +54,11 @@ impl<'a> IdPool<'a> {
         let identities: Vec<String> = source.items.iter().enumerate().map(identify).collect();
         let by_key: HashMap<Key, usize> = tasks.iter().map(|task| Key::of(&task.id)).zip(0..).collect();
         let Matches { nodes, rivals } = match_items(tasks, source, &identities, kin, known);
+        let edits_of = |(node, item): (&Option<usize>, &'a ImportedItem)| {
+            let task = &tasks[node.filter(|_| kin.is_own_export)?];
+            item.edits.as_ref().filter(|edits| edits.is_of(task.origin()))
+        };
+        let edits: Vec<_> = nodes.iter().zip(&source.items).map(edits_of).collect();
         let mut is_matched = vec![false; tasks.len()];
         nodes.iter().flatten().for_each(|&node| is_matched[node] = true);
         let unmatched = || {
@@ -59,7 +67,8 @@ impl<'a> IdPool<'a> {
         };
         let earlier = unmatched().filter(|(_, (from, _))| kin.origins.contains(*from));
         let earlier = earlier.map(|(node, (_, id))| (id.to_owned(), node)).collect();
-        let missing = unmatched().filter(|(_, (from, _))| *from == kin.origin && !source.is_partial);
+        let is_selection = source.is_partial || edits.iter().any(Option::is_some);
+        let missing = unmatched().filter(|(_, (from, _))| *from == kin.origin && !is_selection);
         let missing = missing.map(|(node, _)| node).collect();
 
         let is_foreign = |&node: &usize| tasks[node].provenance().is_none_or(|(from, _)| !kin.origins.contains(from));
@@ -87,7 +96,7 @@ impl<'a> IdPool<'a> {
         let keeps: Vec<bool> = nodes.iter().zip(&identities).map(keeps).collect();
         let mut ids: Vec<String> = tasks.iter().map(|task| task.id.to_string()).collect();
         let mut suffixes: HashMap<String, usize> = HashMap::new();
-        let place = |(at, item): (usize, &crate::import::ImportedItem)| {
+        let place = |(at, item): (usize, &ImportedItem)| {
             if let Some(node) = nodes[at] {
                 return node;
             }
@@ -108,7 +117,7 @@ impl<'a> IdPool<'a> {
         };
         let nodes = source.items.iter().enumerate().map(place).collect();
         let loose = source.items.iter().enumerate().rev().map(|(at, item)| (Key::of(&item.id), at)).collect();
-        Self { ids, nodes, identities, rivals, missing, exact, loose, earlier, by_key }
+        Self { ids, nodes, identities, rivals, edits, missing, exact, loose, earlier, by_key }
     }
 
     /// The node that the source means by `name`, and whether several items bear that name.
@@ -119,6 +128,11 @@ impl<'a> IdPool<'a> {
         let key = Key::of(name);
         let item = self.loose.get(&key).map(|&item| &self.nodes[item]);
         item.or_else(|| self.earlier.get(name)).or_else(|| self.by_key.get(&key)).map(|&node| (node, false))
+    }
+
+    /// Whether the item `at` says anything of `field`. A cell of the plan's own export does so only if it was edited.
+    pub fn speaks_of(&self, at: usize, field: &str) -> bool {
+        self.edits[at].is_none_or(|edits| edits.has(field))
     }
 
     /// By node: the item that stands for it.

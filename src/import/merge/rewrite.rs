@@ -9,7 +9,7 @@ use super::links::Links;
 use super::mark::{Applied, MarkUpdate};
 use super::names::IdPool;
 use super::placement::{Placement, declared};
-use super::{ImportSource, Known};
+use super::{ImportSource, Known, edits};
 use crate::base::text;
 use crate::model::plan::Key;
 use crate::model::plan::edit::Document;
@@ -90,19 +90,15 @@ impl GraphRewrite<'_> {
         defaults: &[(&str, Value)],
         fields_in_use: &HashSet<&str>,
     ) -> Applied {
-        let item = &self.source.items[at];
-        let update = MarkUpdate {
-            origin: self.origin,
-            id: &self.names.identities[at],
-            is_export: self.source.is_export,
-            fields_in_use,
-            is_closed: item.state.is_closed(),
-            is_frozen: self.is_frozen(at),
-        };
-        let (base, mut wanted) = (update.base(task), self.wanted(at));
+        let (item, mut wanted) = (&self.source.items[at], self.wanted(at));
+        if let Some(row) = self.names.edits[at] {
+            wanted.retain(|name, _| !item.claim_fields.contains(&name.as_str()));
+            return edits::apply(task, &wanted, row, &self.links[at], self.is_frozen(at));
+        }
+        let base = self.existing.get(self.names.nodes[at]).map(ExistingTask::mark).unwrap_or_default();
         if !self.is_new(at) {
-            // Its claim already keeps a task of this plan from being handed out.
-            if update.is_guest_in(task) || !base.gave_field("title") {
+            // Its claim already keeps a task written here from being handed out.
+            if !base.gave_field("title") {
                 wanted.retain(|name, _| !item.claim_fields.contains(&name.as_str()));
             }
             // An export spells out the defaults that a task leaves unsaid.
@@ -111,6 +107,13 @@ impl GraphRewrite<'_> {
                 !is_default || task.contains_key(name) || base.gave_field(name)
             });
         }
+        let update = MarkUpdate {
+            origin: self.origin,
+            id: &self.names.identities[at],
+            fields_in_use,
+            is_closed: item.state.is_closed(),
+            is_frozen: self.is_frozen(at),
+        };
         let applied = base.apply(task, wanted, &update);
         // This stage is left out of the mark, so that it stays until somebody changes it here.
         if self.rival(at).is_some() {

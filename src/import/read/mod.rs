@@ -2,7 +2,6 @@
 
 mod backlog;
 mod beads;
-mod columns;
 mod markdown;
 mod ralph;
 mod row_state;
@@ -16,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::table::cell_text;
 use super::ImportSource;
 use crate::base::{Error, Problem, Result, Timestamp, fingerprint, json, text};
 use crate::exec::files;

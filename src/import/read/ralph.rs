@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{elements, scalar, slug};
 use crate::base::{Problem, Result};
-use crate::import::item::plain;
+use crate::import::words::plain;
 use crate::import::{ImportSource, ImportedItem, State, priority};
 
 const PREREQUISITES: [&str; 5] = ["dependson", "dependencies", "depends", "blockedby", "deps"];

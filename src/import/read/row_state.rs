@@ -1,8 +1,8 @@
 //! Whether a row is open, finished or cancelled. Trackers' exports say so in several columns.
 
-use super::columns::TableColumn;
 use crate::base::Problem;
-use crate::import::item::plain;
+use crate::import::columns::TableColumn;
+use crate::import::words::plain;
 use crate::import::{ImportedItem, State};
 
 /// What a cell under `Done`, `Cancelled` or `Archived` holds.

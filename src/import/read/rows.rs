@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::columns::TableColumn;
 use super::{non_empty, row_state, slug};
 use crate::base::{Problem, Result};
-use crate::import::item::plain;
+use crate::import::checksums::RowEdits;
+use crate::import::columns::TableColumn;
+use crate::import::words::plain;
 use crate::import::{ImportSource, ImportedItem, Shape, State};
 use crate::model::plan::graph::Size;
 
@@ -31,7 +32,9 @@ impl<'a> Rows<'a> {
         cells: impl Iterator<Item = (&'c TableColumn, &'c str)>,
     ) -> Result<()> {
         let mut cells: Vec<(&TableColumn, &str)> = cells.collect();
-        let is_exported = cells.iter().any(|(column, _)| **column == TableColumn::Ledger);
+        let is_exported =
+            cells.iter().any(|(column, _)| matches!(column, TableColumn::Ledger | TableColumn::Checksums));
+        let edits = RowEdits::find(&cells);
         cells.retain(|(_, cell)| !cell.is_empty());
         let get =
             |wanted: TableColumn| cells.iter().find(|(column, _)| **column == wanted).map_or("", |(_, cell)| *cell);
@@ -46,6 +49,7 @@ impl<'a> Rows<'a> {
         }
         let mut item =
             ImportedItem { id, file: self.file.to_owned(), line, title: title.to_owned(), ..ImportedItem::default() };
+        item.edits = edits;
         item.has_made_id = get(TableColumn::Id).is_empty();
         let status = Some(get(TableColumn::Status)).filter(|status| !status.is_empty());
         row_state::set_state(&mut item, get, &mut self.source.notes);
@@ -78,6 +82,7 @@ impl<'a> Rows<'a> {
                 | TableColumn::Title
                 | TableColumn::Status
                 | TableColumn::Ledger
+                | TableColumn::Checksums
                 | TableColumn::Priority => {}
                 TableColumn::StatusCategory
                 | TableColumn::Resolution

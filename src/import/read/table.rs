@@ -1,13 +1,15 @@
 //! Files of rows: CSV as a spreadsheet saves it, and the JSON Lines of `export`.
 
+use std::borrow::Cow;
+
 use csv::{ReaderBuilder, StringRecord};
 use serde_json::Value;
 
-use super::columns::TableColumn;
 use super::rows::Rows;
 use super::{elements, json_lines, scalar, unreadable};
 use crate::base::{Problem, Result};
 use crate::import::ImportSource;
+use crate::import::columns::TableColumn;
 use crate::import::formula::unguard;
 
 /// How many rows of titles and remarks may stand above the header.
@@ -71,6 +73,14 @@ pub fn read_csv(file: &str, text: &str) -> Result<ImportSource> {
     Ok(rows.finish())
 }
 
+/// A value of a JSON row as a cell: a list has a line for each element.
+pub fn cell_text(value: &Value) -> Cow<'_, str> {
+    match elements(value) {
+        [one] => scalar(one),
+        several => several.iter().map(scalar).collect::<Vec<_>>().join("\n").into(),
+    }
+}
+
 pub fn read_json_lines(file: &str, text: &str) -> Result<ImportSource> {
     let mut rows = Rows::new(file);
     for line in json_lines(file, text) {
@@ -80,11 +90,10 @@ pub fn read_json_lines(file: &str, text: &str) -> Result<ImportSource> {
         if row.contains_key("status") {
             row.shift_remove("stage");
         }
-        let cells: Vec<String> =
-            row.values().map(|cell| elements(cell).iter().map(scalar).collect::<Vec<_>>().join("\n")).collect();
+        let cells: Vec<Cow<'_, str>> = row.values().map(cell_text).collect();
         rows.push(
             Some(line),
-            TableColumn::of_header(row.keys().map(String::as_str)).iter().zip(cells.iter().map(String::as_str)),
+            TableColumn::of_header(row.keys().map(String::as_str)).iter().zip(cells.iter().map(AsRef::as_ref)),
         )?;
     }
     Ok(rows.finish())

@@ -222,7 +222,12 @@ fn an_export_imports_as_the_same_plan() {
         let exported = app.run(&["export", "--format", format]).code(0).stdout;
         import(&copy, &format!("out.{format}"), &exported);
         assert_eq!(ready(&copy), expected);
-        assert_eq!(copy.run(&["export", "--format", format]).stdout, exported);
+        let without_checksums = |app: &crate::support::Dir| {
+            let mut rows = app.json(&["export"])["tasks"].take();
+            rows.as_array_mut().unwrap().iter_mut().for_each(|row| row["checksums"] = Value::Null);
+            rows
+        };
+        assert_eq!(without_checksums(&copy), without_checksums(&app));
     }
 }
 

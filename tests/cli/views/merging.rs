@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{GRAPH, assert_noted, empty, import, ready, task};
-use crate::support::{Transport, World, graph};
+use crate::support::{Dir, Outcome, Transport, World, graph};
 
 #[test]
 fn a_repeat_takes_what_the_source_changed_and_keeps_what_was_changed_here() {
@@ -111,12 +111,92 @@ fn an_export_leaves_imported_and_planned_tasks_whole_and_with_their_origin() {
         assert_eq!(task(&app, "P")["imported"]["from"], "the goal");
 
         // Neither file takes back what was said after it.
-        app.json(&["edit", "a", "--outcome", "Do it best"]);
+        app.json(&["edit", "a", "--priority", "0", "--title", "Later"]);
+        import(&app, "issues.jsonl", &BEADS.replace(r#""Three""#, r#""Three","notes":"New""#));
         let latest = app.read(GRAPH);
         assert_eq!(import(&app, &name, &edited)["unchanged"], 4);
-        assert_eq!(import(&app, "issues.jsonl", BEADS)["unchanged"], 3);
+        assert_eq!(import(&app, &name, &exported)["unchanged"], 4);
         assert_eq!(app.read(GRAPH), latest);
+        assert_eq!((&task(&app, "a")["outcome"], &task(&app, "c")["notes"]), (&json!("Do it well"), &json!("New")));
     }
+}
+
+/// A plan with fields that no cell can spell exactly.
+fn odd_plan(world: &World) -> Dir {
+    let tasks = json!([
+        {"id": "A", "title": "=First", "labels": ["a,b", " c"], "validation": ["One", "Two"], "outcome": "x\r\ny\n"},
+        {"id": "B", "title": "Second", "start": [{"task": "A", "type": "release"}, "X"], "notes": "Old", "labels": ["x"]},
+        {"id": "C", "title": "Third", "stage": "backlog", "sourceStatus": "In Progress", "start": ["B"]},
+        {"id": "D", "title": "Fourth"},
+        {"id": "G", "title": "Group", "kind": "group", "complete": ["A"]},
+        {"id": "X", "title": "Dropped"},
+    ]);
+    let app = world.project(Transport::Embedded, &json!({ "tasks": tasks }));
+    app.write("ledger/tasks/x.md", "---\ntask: X\nstatus: superseded\n---\n").publish("Drop X");
+    app
+}
+
+/// Imports the plan's export as a spreadsheet saves it after `edits`, each of a row's ID, a column and a new cell.
+fn edit_export(app: &Dir, edits: &[(&str, &str, &str)]) -> Outcome {
+    let exported = app.run(&["export", "--format", "csv"]).code(0).stdout;
+    let mut rows = csv::ReaderBuilder::new().has_headers(false).from_reader(exported.as_bytes()).into_records();
+    let header = rows.next().unwrap().unwrap();
+    let mut writer = csv::WriterBuilder::new().delimiter(b';').from_writer(Vec::new());
+    writer.write_record(&header).unwrap();
+    for row in rows.map(Result::unwrap) {
+        let edit = |column: &str| edits.iter().find(|edit| (edit.0, edit.1) == (&row[0], column)).map(|edit| edit.2);
+        writer.write_record(header.iter().zip(&row).map(|(column, cell)| edit(column).unwrap_or(cell))).unwrap();
+    }
+    app.write("../sheet.csv", writer.into_inner().unwrap()).run(&["--json", "import", "../sheet.csv"])
+}
+
+#[test]
+fn an_export_that_nobody_has_edited_changes_nothing() {
+    let world = World::new();
+    let app = odd_plan(&world);
+    let lines = import(&app, "out.jsonl", &app.run(&["export"]).code(0).stdout);
+    for report in [lines, edit_export(&app, &[]).code(0).json()] {
+        assert_eq!((&report["files"], &report["notes"]), (&json!([]), &json!([])));
+    }
+}
+
+#[test]
+fn exactly_the_edited_cells_of_an_export_are_taken() {
+    let world = World::new();
+    let app = odd_plan(&world);
+    let edits = [
+        ("B", "after", "A, C"),
+        ("C", "after", ""),
+        ("B", "labels", "y"),
+        ("B", "notes", ""),
+        ("C", "status", "ready"),
+        ("C", "parent", "G"),
+        ("D", "status", "done"),
+    ];
+    let report = edit_export(&app, &edits).code(0).json();
+    assert_eq!((&report["updated"], &report["inherited"]), (&json!(["B", "C", "G"]), &json!(1)));
+    let start = json!([{"task": "A", "type": "release"}, "C"]);
+    assert_eq!(task(&app, "B"), json!({"id": "B", "title": "Second", "start": start, "labels": ["y"]}));
+    assert_eq!(task(&app, "C"), json!({"id": "C", "title": "Third", "parent": "G"}));
+    assert_eq!(task(&app, "G")["complete"], json!(["A", "C"]));
+}
+
+#[test]
+fn a_mistake_in_an_edited_export_hands_nothing_out() {
+    let world = World::new();
+    let app = odd_plan(&world);
+    edit_export(&app, &[("A", "after", "C")]).code(1).says("deadlock");
+    edit_export(&app, &[("D", "after", "Nowhere")]).code(0).says("does not exist");
+    assert_eq!(task(&app, "D")["stage"], "backlog");
+}
+
+#[test]
+fn a_later_export_of_another_plan_updates_the_tasks_that_came_from_it() {
+    let (world, other) = (World::new(), World::new());
+    let (app, copy) = (world.project(Transport::Embedded, &graph(&["A", "B"])), empty(&other));
+    import(&copy, "monday.jsonl", &app.run(&["export"]).code(0).stdout);
+    app.json(&["edit", "B", "--title", "Better", "--push"]);
+    assert_eq!(import(&copy, "tuesday.jsonl", &app.run(&["export"]).code(0).stdout)["updated"], json!(["B"]));
 }
 
 #[test]

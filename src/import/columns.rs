@@ -1,7 +1,7 @@
 //! What the columns of a table mean.
 
 use crate::base::text;
-use crate::import::item::plain;
+use crate::import::words::plain;
 
 /// The name of an unknown column is stored with each of its cells.
 const MAX_NAME: usize = 100;
@@ -26,6 +26,8 @@ pub enum TableColumn {
     /// A status or a percentage, which counts in a row with no status.
     Progress,
     Ledger,
+    /// See [`crate::import::checksums`].
+    Checksums,
     Priority,
     Size,
     Kind,
@@ -82,6 +84,7 @@ impl TableColumn {
                 Self::Progress
             }
             "ledger" => Self::Ledger,
+            "checksums" => Self::Checksums,
             "priority" | "prio" => Self::Priority,
             "size" => Self::Size,
             "kind" | "type" | "issuetype" | "worktype" => Self::Kind,
