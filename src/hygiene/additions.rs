@@ -3,14 +3,14 @@
 use anyhow::Context;
 use gix::bstr::BString;
 
-use super::changes::FileChanges;
+use super::changes::{DeletedFile, FileChanges};
 use super::commits::Range;
 use super::objects::Objects;
 use super::text_files::attributes;
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 
-/// The paths at which a commit differs from all its parents.
+/// What a commit changes. `files` and `gitlinks` are those that differ from all its parents.
 pub struct Additions {
     pub commit: Oid,
     pub parents: Vec<Oid>,
@@ -19,7 +19,7 @@ pub struct Additions {
     /// Each `id` here is a commit of another repository.
     pub gitlinks: Vec<Addition>,
     /// The files that any parent has and the commit lacks.
-    pub deleted: Vec<BString>,
+    pub deleted: Vec<DeletedFile>,
 }
 
 pub struct Addition {
@@ -39,7 +39,7 @@ pub fn additions(repo: &Repo, range: &Range) -> Result<Vec<Additions>> {
         let decoded = object.decode().with_context(action)?;
         let (tree, parents): (Oid, Vec<Oid>) = (Oid(decoded.tree()), decoded.parents().map(Oid).collect());
         let changes = FileChanges::of(&objects, tree, parents.iter().copied())?;
-        let deleted = changes.deleted.into_iter().map(|file| file.path).collect();
+        let deleted = changes.deleted;
         let mut additions = Additions { commit, parents, tree, files: Vec::new(), gitlinks: Vec::new(), deleted };
         for change in changes.written {
             let list = if change.is_gitlink { &mut additions.gitlinks } else { &mut additions.files };

@@ -23,7 +23,7 @@ pub(super) struct FileChange {
     pub before: Vec<Oid>,
 }
 
-pub(super) struct DeletedFile {
+pub struct DeletedFile {
     pub path: BString,
     pub blob: Oid,
 }

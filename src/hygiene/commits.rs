@@ -96,6 +96,7 @@ fn check_each(objects: &Objects<'_>, commits: &[Link], policy: &Policy) -> Resul
         let object = history.find_commit(id.0).with_context(action)?;
         let commit = object.decode().with_context(action)?;
         report.add(rules, Some(*id), author_finding(&person(commit.author().with_context(action)?), policy));
+        files.recall_secrets_in(commit.message);
         report.add(rules, Some(*id), message_findings(commit.message, rules));
         report.add(rules, Some(*id), files.check(Oid(commit.tree()), commit.parents().map(Oid))?);
     }

@@ -68,7 +68,7 @@ impl<'a> FileRules<'a> {
         let parents: Vec<Oid> = parents.collect();
         let changes = FileChanges::of(self.objects, tree, parents.iter().copied())?;
         let deleted: HashSet<Oid> = changes.deleted.iter().map(|file| file.blob).collect();
-        let moved_secrets = LazyCell::new(|| self.secrets_in(&deleted.iter().copied().collect::<Vec<_>>()));
+        let moved_secrets = LazyCell::new(|| self.secrets_in(&deleted));
         let (mut findings, mut files, mut bytes) = (Vec::new(), 0, 0);
         for change in changes.written.iter().filter(|change| !change.is_gitlink) {
             let path = change.path.as_bstr();
@@ -78,6 +78,9 @@ impl<'a> FileRules<'a> {
                 let quoted = text::shell_quote(&path.to_str_lossy()).into_owned();
                 let fix = format!("take it out with `git rm --cached -- {quoted}` and list it in .gitignore");
                 findings.push(Finding::new(Rule::Paths, path, format!("a path that `{pattern}` forbids"), fix));
+            }
+            if change.before.is_empty() {
+                findings.extend(self.secrets_in_name(&change.path, &parents));
             }
             if deleted.contains(&change.blob) {
                 continue;
@@ -90,20 +93,39 @@ impl<'a> FileRules<'a> {
                 findings.push(finding);
             }
             let content = self.searchable(content);
-            let values = [&self.secret_values[..], &self.earlier_secrets.values_in(&content)].concat();
-            let mut found = secrets::find_with(&content, &values);
+            let mut found = self.find_secrets(&content);
             if !found.is_empty() && self.may_hold_secrets.matching(path).is_none() {
                 let old = self.secrets_in(&change.before);
                 found.retain(|secret| {
                     !old.contains(&secret.fingerprint) && !moved_secrets.contains(&secret.fingerprint)
                 });
                 found.retain(|secret| !self.is_published_value(secret, &content, &parents));
-                EarlierSecrets::note_present(self.objects.repo)?;
                 findings.extend(secret_findings::findings(&content, &found, &path.to_str_lossy(), self.rules));
             }
         }
+        if findings.iter().any(|finding| finding.rule == Rule::Secrets) {
+            EarlierSecrets::note_present(self.objects.repo)?;
+        }
         findings.extend(self.size(files, bytes));
         Ok(findings)
+    }
+
+    /// From now on, the earlier secrets that `text` holds are screened like the environment's own.
+    pub fn recall_secrets_in(&self, text: &[u8]) {
+        self.earlier_secrets.values_in(text);
+    }
+
+    fn find_secrets(&self, text: &[u8]) -> Vec<Secret> {
+        secrets::find_with(text, &[&self.secret_values[..], &self.earlier_secrets.values_in(text)].concat())
+    }
+
+    /// The finding does not give the path, which would repeat the secret.
+    fn secrets_in_name(&self, path: &[u8], parents: &[Oid]) -> Vec<Finding> {
+        let mut found = self.find_secrets(path);
+        found.retain(|secret| {
+            self.may_hold_secrets.matching(path.as_bstr()).is_none() && !self.is_published_value(secret, path, parents)
+        });
+        secret_findings::findings(path, &found, "the name of a new file", self.rules)
     }
 
     fn is_edit_of_shared_env_file(&self, change: &FileChange) -> bool {
@@ -131,11 +153,11 @@ impl<'a> FileRules<'a> {
     }
 
     /// What a partial clone lacks is passed over, since a hook must not fetch it.
-    fn old_contents(&self, blobs: &'a [Oid]) -> impl Iterator<Item = Vec<u8>> {
-        blobs.iter().filter_map(|blob| self.objects.blob_if_here(*blob))
+    fn old_contents<'b>(&self, blobs: impl IntoIterator<Item = &'b Oid>) -> impl Iterator<Item = Vec<u8>> {
+        blobs.into_iter().filter_map(|blob| self.objects.blob_if_here(*blob))
     }
 
-    fn secrets_in(&self, blobs: &[Oid]) -> HashSet<String> {
+    fn secrets_in<'b>(&self, blobs: impl IntoIterator<Item = &'b Oid>) -> HashSet<String> {
         let found = self.old_contents(blobs).flat_map(|content| secrets::find(&self.searchable(content)));
         found.map(|secret| secret.fingerprint).collect()
     }

@@ -72,7 +72,7 @@ impl Baseline {
         Ok(Self { written: files::read_json(&record)?.unwrap_or_default(), record, workdir: workdir.to_owned() })
     }
 
-    /// Forgets the files of which `commits` hold an edited version. They are part of the work from then on, even if a
+    /// Forgets the files of which `commits` hold an edited version, or that they move. They are part of the work from then on, even if a
     /// later edit takes one back to what `setup` wrote, as when a dependency leaves a lock file again.
     pub(super) fn forget_edited(&mut self, repo: &Repo, commits: &[Additions]) -> Result<()> {
         let before = self.written.files.len();
@@ -80,10 +80,18 @@ impl Baseline {
         for (commit, file) in commits.iter().flat_map(|it| it.files.iter().map(|file| (it.commit, file))) {
             let path = file.path.to_str_lossy();
             // What was there before `setup` ran is no edit of its version.
-            if self.is_version(repo, file) == Some(false)
+            if (self.is_version(repo, file) == Some(false) || self.deleted(&path))
                 && !repo.contains(prepared_on, commit)
                 && repo.entry(prepared_on, &path, |_| Ok(()))?.is_none_or(|entry| entry.id != file.id)
             {
+                self.written.files.remove(&*path);
+            }
+        }
+        for (commit, gone) in commits.iter().flat_map(|commit| commit.deleted.iter().map(move |gone| (commit, gone))) {
+            let path = gone.path.to_str_lossy();
+            let is_moved =
+                || commit.files.iter().any(|file| file.is_new && file.id == gone.blob && !self.wrote(repo, file));
+            if self.deleted(&path) && is_moved() {
                 self.written.files.remove(&*path);
             }
         }

@@ -53,8 +53,11 @@ fn setups_versions(
     named_files: &[String],
 ) -> BTreeSet<Version> {
     let written = commits.iter().flat_map(|commit| &commit.files).filter(|file| baseline.wrote(repo, file));
-    let deleted =
-        commits.iter().flat_map(|commit| &commit.deleted).filter(|path| baseline.deleted(&path.to_str_lossy()));
+    let deleted = commits
+        .iter()
+        .flat_map(|commit| &commit.deleted)
+        .map(|file| &file.path)
+        .filter(|path| baseline.deleted(&path.to_str_lossy()));
     let versions =
         written.map(|file| (file.path.clone(), Some(file.id))).chain(deleted.map(|path| (path.clone(), None)));
     versions.filter(|(path, _)| !named_files.iter().any(|named| path == named)).collect()
@@ -97,7 +100,7 @@ fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Addit
     Ok(unwanted)
 }
 
-/// `original` on the `copies` of its parents, with its first parent's version in place of each unwanted one.
+/// `original` on the `copies` of its parents, with its parents' version in place of each unwanted one.
 /// A commit that held nothing else gives way to its parent.
 fn copy_without(
     repo: &Repo,
@@ -112,26 +115,33 @@ fn copy_without(
     let base =
         parents.first().map_or(Ok(repo.empty_tree()), |parent| repo.commit(*parent).map(|parent| parent.tree))?;
 
-    let merged_in = parents
-        .iter()
-        .skip(1)
-        .map(|parent| Ok(repo.gix().find_tree(repo.commit(*parent)?.tree.0).with_context(action)?));
-    let merged_in = merged_in.collect::<Result<Vec<_>>>()?;
-    let old_tree = repo.gix().find_tree(original.tree.0).with_context(action)?;
-    let base_tree = repo.gix().find_tree(base.0).with_context(action)?;
+    let tree_of = |tree: Oid| repo.gix().find_tree(tree.0).with_context(action);
+    let (old_tree, base_tree) = (tree_of(original.tree)?, tree_of(base)?);
+    // For a merge: the other side, and where the two sides parted.
+    let mut sides = None;
+    if let [first, second] = parents[..]
+        && let Some(fork) = repo.merge_base(first, second)
+    {
+        sides = Some((tree_of(repo.commit(second)?.tree)?, tree_of(repo.commit(fork)?.tree)?));
+    }
     let mut editor = old_tree.edit().with_context(action)?;
     for (path, id) in unwanted {
-        let has_it = |tree: &gix::Tree<'_>| {
-            tree.lookup_entry(path.split_str("/")).is_ok_and(|entry| entry.map(|entry| Oid(entry.object_id())) == *id)
+        let version_in = |tree: &gix::Tree<'_>| {
+            let entry = tree.lookup_entry(path.split_str("/")).with_context(action)?;
+            Ok::<_, Error>(entry.map(|entry| (entry.mode().kind(), entry.object_id())))
         };
-        // What a merge brings from the other side is not the agent's doing.
-        if has_it(&old_tree) && !merged_in.iter().any(has_it) {
-            match base_tree.lookup_entry(path.split_str("/")).with_context(action)? {
-                Some(earlier) => editor.upsert(path, earlier.mode().kind(), earlier.object_id()),
-                None => editor.remove(path),
-            }
-            .with_context(action)?;
+        if version_in(&old_tree)?.map(|(_, id)| Oid(id)) != *id {
+            continue;
         }
+        let earlier = match &sides {
+            Some((other, fork)) if version_in(&base_tree)? == version_in(fork)? => version_in(other)?,
+            _ => version_in(&base_tree)?,
+        };
+        match earlier {
+            Some((kind, id)) => editor.upsert(path, kind, id),
+            None => editor.remove(path),
+        }
+        .with_context(action)?;
     }
     // The inner editor skips a look-up of every untouched entry, which a partial clone would fail.
     let written = editor.detach().write(|tree| repo.gix().write_object(tree).map(gix::Id::detach));

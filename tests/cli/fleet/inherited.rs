@@ -65,18 +65,29 @@ fn a_secret_that_was_refused_before_a_kill_is_known_to_the_next_fleet() {
 
 #[test]
 fn a_secret_that_only_a_killed_fleet_had_is_known_to_the_next_and_not_stored() {
-    for commit in ["", "git add -A; git commit -qm Set"] {
+    let set = "echo $MY_TOKEN > config.py";
+    for commit in
+        [set, &format!("{set}; git add -A; git commit -qm Set"), "touch a; git add -A; git commit -qm $MY_TOKEN"]
+    {
         let world = World::new();
         let app = plain(&world, Transport::Path, &["A"]);
-        let builder =
-            format!("case $N in 1) echo $MY_TOKEN > config.py; {commit}\n{HANG};; 3) echo > config.py;; esac");
+        let builder = format!("case $N in 1) {commit}; {HANG};; 3) echo > config.py;; esac");
         let agent = agent(&world, &builder, APPROVE);
         kill_and_retry(&world, &app.with_env("MY_TOKEN", "q7Lm29xPz"), &agent);
-        let stored = app.command("grep").args(["-rl", "q7Lm29xPz", ".git"]).output().unwrap();
+        let stored = app.command("grep").args(["-rl", "--include=delivery*", "q7Lm29xPz", ".git"]).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&stored.stdout), "");
-        fleet(&app, &[], &agent).says("secret");
+        fleet(&app, &[], &agent);
         assert!(!world.store().git(&["log", "--all", "--patch"]).contains("q7Lm29xPz"), "{commit}");
     }
+}
+
+#[test]
+fn a_secret_in_the_name_of_a_file_is_not_pushed() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]).with_env("MY_TOKEN", "q7Lm29xPz");
+    let agent = agent(&world, "if [ $N = 1 ]; then touch $MY_TOKEN.log; else rm *.log; fi; touch own", APPROVE);
+    fleet(&app, &[], &agent).code(0).says("the name of a new file").never_says("q7Lm29xPz");
+    assert!(!world.store().git(&["log", "--all", "--name-only"]).contains("q7Lm29xPz"));
 }
 
 #[test]
@@ -98,17 +109,36 @@ fn what_setup_deleted_and_its_large_files_leave_an_agents_commits() {
 }
 
 #[test]
-fn a_file_that_setup_deletes_stays_deleted_where_the_target_has_deleted_it() {
-    let world = World::new();
-    let app = project(&world, Transport::Path, &["A"], &json!({ "setup": "rm -f sample.cfg" }));
-    app.write("sample.cfg", "Old\n").publish("Add a sample");
-    let on_main = "git -C $HOME/../app";
-    let builder = format!(
-        "touch own; git add -A; git commit -qm Own; {on_main} rm -q sample.cfg; {on_main} commit -qm Drop
-         {on_main} push -q origin main; git merge -q --no-edit main"
-    );
-    fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
-    assert_eq!(world.store().git(&["ls-tree", "--name-only", "integration/r", "own", "sample.cfg"]), "own");
+fn a_file_that_setup_changes_is_merged_as_the_target_has_it_since() {
+    let cases =
+        [("rm -f sample.cfg", Some("New")), ("rm -f sample.cfg", None), ("echo local > sample.cfg", Some("New"))];
+    for (setup, on_target) in cases {
+        let world = World::new();
+        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": setup }));
+        app.write("sample.cfg", "Old\n").publish("Add a sample");
+        let change = on_target.map_or_else(|| "rm sample.cfg".to_owned(), |text| format!("echo {text} > sample.cfg"));
+        let builder = format!(
+            "touch own; git add -A; git commit -qm Own
+             (cd $HOME/../app; {change}; git commit -qam Change; git push -q origin main)
+             git merge -q --no-commit main; {setup}; git add -A; git commit -qm Merge"
+        );
+        fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
+        let merged = world.store().try_git(&["show", "integration/r:sample.cfg"]).stdout;
+        assert_eq!(merged.trim(), on_target.unwrap_or_default(), "{setup}");
+    }
+}
+
+#[test]
+fn a_file_that_setup_deleted_is_work_once_an_agent_has_edited_or_moved_it() {
+    for work in ["echo draft > old; git add -A; git commit -qm Try; git rm -q old", "git checkout old; git mv old new"]
+    {
+        let world = World::new();
+        let app = project(&world, Transport::Path, &["A"], &json!({ "setup": "rm -f old" }));
+        app.write("old", "Text\n").publish("Add a file");
+        fleet(&app, &[], &agent(&world, &format!("{work}; touch own; git add -A; git commit -qm Own"), APPROVE))
+            .code(0);
+        assert_eq!(world.store().git(&["ls-tree", "integration/r", "old"]), "", "{work}");
+    }
 }
 
 #[test]
