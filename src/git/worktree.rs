@@ -15,7 +15,23 @@ pub struct Worktree {
     pub branch: Option<String>,
 }
 
+/// Where git keeps a rebase that has stopped, in a worktree's git folder.
+const REBASE_STATES: [&str; 2] = ["rebase-merge", "rebase-apply"];
+
+impl Worktree {
+    /// The branch that a stopped rebase will overwrite when it ends. Until then the worktree is detached.
+    pub fn rebased_branch(&self) -> Option<String> {
+        let repo = self.branch.is_none().then(|| Repo::open(&self.path).ok())??;
+        let read = |state: &&str| std::fs::read_to_string(repo.git_dir().join(state).join("head-name")).ok();
+        Some(REBASE_STATES.iter().find_map(read)?.trim_end().strip_prefix("refs/heads/")?.to_owned())
+    }
+}
+
 impl Repo {
+    pub fn is_rebasing(&self) -> bool {
+        REBASE_STATES.iter().any(|state| self.git_dir().join(state).exists())
+    }
+
     /// Every worktree whose folder exists, the primary one first.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let fields = self.git().args(["worktree", "list", "--porcelain", "-z"]).fields()?;

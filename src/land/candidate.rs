@@ -19,7 +19,13 @@ use crate::store::work::Work;
 const LISTED_COMMITS: usize = 50;
 
 /// What is wrong with `head` whatever it is merged into.
-pub fn check_head(store: &Store, snapshot: &Snapshot, work: &Work<'_>, head: Oid) -> Result<Option<Fault>> {
+pub fn check_head(
+    store: &Store,
+    snapshot: &Snapshot,
+    work: &Work<'_>,
+    task: TaskIx,
+    head: Oid,
+) -> Result<Option<Fault>> {
     if !work.repo().has(head) {
         return Err(Error::refused(format!("this clone lacks the commit {}, and no branch has it", head.short()))
             .hint("run the command in the clone that made or merged it"));
@@ -27,10 +33,10 @@ pub fn check_head(store: &Store, snapshot: &Snapshot, work: &Work<'_>, head: Oid
     if let Err(error) = check_hygiene(store, snapshot, work, head) {
         return fault_from(head, error).map(Some);
     }
-    let Some((run, _)) = foreign::other_runs_work(snapshot, work, head)? else { return Ok(None) };
+    let Some(foreign) = foreign::find(snapshot, task, work, head)? else { return Ok(None) };
     Ok(Some(Fault {
         advice: "Release the task and start it again, which rebuilds the branch on its target.".to_owned(),
-        ..Fault::new(head, Cause::Check, format!("it contains work of the run {run}, which is not promoted"))
+        ..Fault::new(head, Cause::Check, format!("it contains {}", foreign.description))
     }))
 }
 

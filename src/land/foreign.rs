@@ -1,13 +1,20 @@
-//! Branches that were made from one run's base and are now meant for another target.
+//! Branches that hold commits which are neither their own nor their target's. Merging one would land those too.
 
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 use crate::model::Snapshot;
-use crate::model::plan::Id;
+use crate::model::plan::TaskIx;
 use crate::store::work::Work;
 
-/// Another run whose unpromoted work `tip` contains, and the newest commit of it. Merging `tip` would land that too.
-pub fn other_runs_work<'a>(snapshot: &'a Snapshot, work: &Work<'_>, tip: Oid) -> Result<Option<(&'a Id, Oid)>> {
+pub struct ForeignWork {
+    /// Its last commit. The branch's own come after it.
+    pub newest: Oid,
+    /// As in "it contains …".
+    pub description: String,
+}
+
+/// What `tip`, of the branch of `task`, has from another run, or from a target that has been rewritten since.
+pub fn find(snapshot: &Snapshot, task: TaskIx, work: &Work<'_>, tip: Oid) -> Result<Option<ForeignWork>> {
     let repo = work.repo();
     let is_landed = |commit: &Oid| {
         [&work.target, &work.default]
@@ -24,11 +31,25 @@ pub fn other_runs_work<'a>(snapshot: &'a Snapshot, work: &Work<'_>, tip: Oid) ->
         if !repo.has(base) {
             work.fetch(&[&run.base])?;
         }
-        if let Some(shared) = repo.merge_base(tip, base).filter(|shared| !is_landed(shared)) {
-            return Ok(Some((&run.name, shared)));
+        if let Some(newest) = repo.merge_base(tip, base).filter(|shared| !is_landed(shared)) {
+            let description = format!("work of the run {}, which is not promoted", run.name);
+            return Ok(Some(ForeignWork { newest, description }));
         }
     }
-    Ok(None)
+    let dropped = snapshot
+        .record_of(task)
+        .and_then(|record| record.handoff.base)
+        .filter(|base| repo.contains(tip, *base) && !is_landed(base));
+    Ok(dropped.map(|newest| ForeignWork {
+        newest,
+        description: format!("the commit {}, which {} no longer has", newest.short(), work.default),
+    }))
+}
+
+/// The `base` for a handoff whose branch is at `tip`. One that `target` has lost is kept until the branch loses it too.
+pub fn base_of(repo: &Repo, recorded: Option<Oid>, tip: Oid, target: Oid) -> Option<Oid> {
+    let is_dropped = |base: &Oid| repo.contains(tip, *base) && !repo.contains(target, *base);
+    recorded.filter(is_dropped).or_else(|| repo.merge_base(tip, target))
 }
 
 /// The branch's own commits after `base`, made again on `onto` up to the first that conflicts there.

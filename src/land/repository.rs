@@ -103,11 +103,11 @@ impl<'a> WorkRepository<'a> {
         Ok(!brought.is_empty() && brought.iter().all(|path| !since.contains(path)))
     }
 
-    fn fault_of(&self, head: Oid) -> Result<Option<Fault>> {
+    fn fault_of(&self, task: TaskIx, head: Oid) -> Result<Option<Fault>> {
         if let Some(known) = self.memo.0.borrow().heads.get(&head) {
             return Ok(known.clone());
         }
-        let fault = candidate::check_head(self.store, self.snapshot, self.work, head)?;
+        let fault = candidate::check_head(self.store, self.snapshot, self.work, task, head)?;
         self.memo.0.borrow_mut().heads.insert(head, fault.clone());
         Ok(fault)
     }
@@ -119,7 +119,7 @@ impl<'a> WorkRepository<'a> {
         if onto == self.tip {
             preflight::check_run(self.snapshot, self.work)?;
         }
-        let merged = match self.fault_of(head)? {
+        let merged = match self.fault_of(task, head)? {
             Some(fault) => Err(fault),
             None => candidate::merge(self.store, self.snapshot, self.work, task, onto, head)?,
         };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::base::{Cause, Error, Oid, Result};
 use crate::git::Repo;
 use crate::land::branch::move_branch;
+use crate::land::foreign;
 use crate::local::WorktreeProgress;
 use crate::model::plan::Policy;
 use crate::model::{BranchWrite, Snapshot, Transaction};
@@ -44,6 +45,8 @@ impl Moves {
 pub(super) struct Outgoing {
     pub branch: String,
     pub head: Oid,
+    /// For the handoff.
+    base: Option<Oid>,
     moves: Moves,
     /// The policy whose rules the commits have passed.
     policy: Arc<Policy>,
@@ -51,7 +54,14 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     /// Begins to make `head` the tip of `branch`. Its commits must have passed `check_hygiene` on `snapshot`.
-    pub fn begin(store: &Store, snapshot: &Snapshot, work: &Work<'_>, branch: &str, head: Oid) -> Result<Self> {
+    pub fn begin(
+        store: &Store,
+        snapshot: &Snapshot,
+        work: &Work<'_>,
+        branch: &str,
+        head: Oid,
+        recorded_base: Option<Oid>,
+    ) -> Result<Self> {
         let (repo, tip) = (work.repo(), work.heads.get(branch));
         // Only what this worktree has taken in may be replaced, however fresh the listing is.
         let incorporated = WorktreeProgress::read(repo)?.incorporated;
@@ -60,7 +70,8 @@ impl Outgoing {
         if tip.is_none_or(is_taken_in)
             && moves.begin(store, snapshot, work, BranchWrite::moving(branch, tip, Some(head)))?
         {
-            return Ok(Self { branch: branch.to_owned(), head, moves, policy: snapshot.policy.clone() });
+            let base = foreign::base_of(repo, recorded_base, head, work.fetch(&[])?);
+            return Ok(Self { branch: branch.to_owned(), head, base, moves, policy: snapshot.policy.clone() });
         }
         Err(Error::refused(format!(
             "{} has commits that this worktree has not taken in",
@@ -70,8 +81,10 @@ impl Outgoing {
         .cause(Cause::BranchMoved))
     }
 
-    /// `transaction` with the branch in it. `None` if the branch or the rules for commits have changed since.
-    pub fn added_to(&self, snapshot: &Snapshot, transaction: Transaction) -> Option<Transaction> {
+    /// `transaction`, whose first record is the claim, with the branch in it. `None` if the branch or the rules for
+    /// commits have changed since.
+    pub fn added_to(&self, snapshot: &Snapshot, mut transaction: Transaction) -> Option<Transaction> {
+        transaction.records[0].record.handoff.base = self.base;
         self.moves.added_to(snapshot, transaction).filter(|_| snapshot.policy.hygiene == self.policy.hygiene)
     }
 }

@@ -119,12 +119,12 @@ impl<'a> Leaving<'a> {
             let release = |snapshot: &Snapshot| self.transaction(snapshot, self.is_dirty);
             let prepare = |snapshot: &Snapshot| {
                 // A release that will be refused uploads and pushes nothing.
-                drop(release(snapshot)?);
+                let base = release(snapshot)?.records[0].record.handoff.base;
                 let work = Work::in_clone(store, snapshot, self.worktree.clone())?;
                 if work.heads.get(self.branch) != Some(head) {
                     check_hygiene(store, snapshot, &work, head)?;
                 }
-                Outgoing::begin(store, snapshot, &work, self.branch, head)
+                Outgoing::begin(store, snapshot, &work, self.branch, head, base)
             };
             let pushed = ops::prepare_and_commit(store, self.write(), prepare, |snapshot, outgoing| {
                 Ok(outgoing.added_to(snapshot, release(snapshot)?).map(|transaction| (transaction, ())))

@@ -201,6 +201,7 @@ fn decide_start(
         return Ok((finding, Decided::Stale { id: id.clone(), reason }));
     }
     let before = record.handoff.clone();
+    record.handoff.base = ticket.source.base;
     record.handoff.apply(&HandoffEdit {
         worktree: Some(crate::hygiene::without_home(&ticket.path.display().to_string())),
         host: Some(exec::hostname()),

@@ -50,7 +50,7 @@ pub fn run(store: &Store, caller: &Caller, request: &SubmitRequest) -> Result<Su
     };
     let mut source = store.settings.here.clone();
     let prepare = |snapshot: &Snapshot| {
-        hold::fence(snapshot, holder)?;
+        let claim = hold::fence(snapshot, holder)?;
         let (repo, branch, head) = find_work(store, snapshot, holder)?;
         source = repo.clone();
         let work = Work::in_clone(store, snapshot, repo)?;
@@ -61,7 +61,7 @@ pub fn run(store: &Store, caller: &Caller, request: &SubmitRequest) -> Result<Su
         // A submission that will be refused uploads and pushes nothing.
         drop(decide(snapshot, &branch, head)?);
         check_hygiene(store, snapshot, &work, head)?;
-        Outgoing::begin(store, snapshot, &work, &branch, head)
+        Outgoing::begin(store, snapshot, &work, &branch, head, claim.handoff.base)
     };
     let key = ("submit", holder, &request.handoff, store.settings.here.ref_target("HEAD"));
     let write = Write::new(key, View::RunOf(Key::of(&holder.id)));

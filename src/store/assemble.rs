@@ -95,8 +95,12 @@ impl Store {
         }
 
         let lost_base = run.as_ref().filter(|run| base.is_none() && run.state != RunState::Aborted).map(|run| {
-            Error::invalid(format!("the base {} of the run {} is gone", origin.describe(&run.base), run.name))
-                .hint(format!("push it again from a clone that has it, or run `git delivery run abort {}`", run.name))
+            Error::invalid(format!("the base {} of the run {} is gone", origin.describe(&run.base), run.name)).hint(
+                format!(
+                    "push it from a clone that has it, which may be this one, or run `git delivery run abort {}`",
+                    run.name
+                ),
+            )
         });
         let mut plan = lost_base.map_or_else(|| self.plan_at(&branch, tip, base, &policy), Err);
         if !policy_faults.is_empty() {

@@ -37,6 +37,15 @@ pub(super) fn move_branches(repo: &Repo, updates: &[RefUpdate]) -> Result<Sent> 
     finish_noted(repo, false)?;
     let mut carries = Vec::new();
     for worktree in repo.worktrees()? {
+        if let Some(branch) = worktree.rebased_branch()
+            && updates.iter().any(|update| !update.is_guard() && update.branch == branch)
+        {
+            return Err(Error::refused(format!(
+                "{branch} cannot move, because it is being rebased at {}",
+                worktree.path.display()
+            ))
+            .hint("end that with `git rebase --continue` or `git rebase --abort`, then run the command again"));
+        }
         // With any other tip than the expected one, the compare-and-swap fails by itself.
         let moves =
             |update: &&RefUpdate| Some(&update.branch) == worktree.branch.as_ref() && update.old == worktree.head;

@@ -280,7 +280,13 @@ fn not_merged(origin: &Origin, branch: &str, tip: Option<Oid>, path: &str) -> Er
         return invalid_plan(&place, vec![fault]);
     }
     let missing = if tip.is_some() { format!("{place} has no {path}") } else { format!("there is no branch {place}") };
+    let is_set = origin.repo.config("delivery.branch").is_some_and(|set| set.ends_with(branch));
     match origin.repo.workdir().filter(|workdir| workdir.join(path).exists()) {
+        // `init` sets this, and a clone that has left the branch too has most likely renamed it.
+        Some(_) if tip.is_none() && is_set && origin.repo.current_branch().as_deref() != Some(branch) => {
+            Error::invalid(format!("{missing}, which the setting `delivery.branch` names as the default branch"))
+                .hint("if it was renamed, run `git config delivery.branch NAME`; otherwise push it")
+        }
         Some(_) => Error::invalid(format!("the plan is not merged yet: {missing}, and only merged work counts")).hint(
             format!("commit {path} and get it onto {place}; until then, preview it with `git delivery ready --local`"),
         ),

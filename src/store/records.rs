@@ -7,11 +7,11 @@ use super::origin::EMBEDDED;
 use super::record_cache::{Parsed, RecordCache};
 use super::record_commit::{descends, has_had_record, parse_commit};
 use super::{Pin, Store, Want};
-use crate::base::{Heads, Oid, Result, Timestamp};
+use crate::base::{Heads, Oid, Result, Timestamp, text};
 use crate::local::{Seen, Sighting};
 use crate::model::plan::{Key, Policy};
 use crate::model::record::{self, Branch, Epoch, Item, Kind, Unreadable};
-use crate::model::{Observed, Records};
+use crate::model::{Observed, Records, run};
 
 /// The record branches of a listing, with what is known of each so far.
 pub(super) struct Listed<'a> {
@@ -126,7 +126,7 @@ impl Store {
         let contradicted = was_rewound || !deleted.is_empty();
         let mut all = listed.unchanged;
         all.extend(observed.into_iter().chain(deleted));
-        self.mark_unpublished(&mut all, heads)?;
+        self.mark_unpublished(&mut all, heads, policy)?;
         let mut records = Records::new(all, misnamed);
         records.foreign = foreign;
         Ok((records, contradicted))
@@ -180,20 +180,26 @@ impl Store {
     }
 
     /// Records made before the clone had a remote still have owners. Until they are published, their items are not free.
-    fn mark_unpublished(&self, observed: &mut Vec<Observed>, heads: &Heads) -> Result<()> {
+    fn mark_unpublished(&self, observed: &mut Vec<Observed>, heads: &Heads, policy: &Policy) -> Result<()> {
         let repo = &self.origin.repo;
         let was_embedded = || repo.state_dir().join("stores").join(EMBEDDED).join("seen").exists();
         let Some(remote) = self.origin.remote.as_ref().filter(|_| was_embedded()) else { return Ok(()) };
         let mut patterns = std::collections::BTreeSet::new();
         let published: Heads =
             observed.iter().filter_map(|record| Some((record.branch.clone(), record.tip?))).collect();
-        for (name, tip) in repo.heads()?.iter() {
+        let local = repo.heads()?;
+        for (name, tip) in local.iter() {
             let Some(item) = Branch::parse(name).and_then(Branch::item) else { continue };
             let is_published = published.get(name).is_some_and(|theirs| descends(self.origin.source(), theirs, tip))
                 || is_archived(&self.origin, heads, name, tip)?;
             if let Some(stored) = (!is_published).then(|| parse_commit(repo, tip).ok()?.ok()).flatten() {
                 let folder = name.rsplit_once('/').map_or(name, |(folder, _)| folder);
                 patterns.insert(format!("'refs/heads/{folder}/*'"));
+                // A record is of little use without the code that it names.
+                let base = stored.summary.run.as_ref().map(|run| run::usual_base(policy, run));
+                let code = base.into_iter().chain(stored.record().handoff.branch);
+                let is_only_here = |branch: &String| local.get(branch).is_some() && heads.get(branch).is_none();
+                patterns.extend(code.filter(is_only_here).map(|branch| text::shell_quote(&branch).into_owned()));
                 let fault = Unreadable::Fault(format!(
                     "this clone made it before it had a remote; publish it with `git push {} {name}`, or drop it with `git branch -D {name}`",
                     remote.name
@@ -206,7 +212,7 @@ impl Store {
         }
         if !patterns.is_empty() {
             patterns.extend(
-                repo.heads()?
+                local
                     .iter()
                     .filter(|(name, _)| {
                         matches!(Branch::parse(name), Some(Branch::Journal { .. } | Branch::Archive { .. }))

@@ -23,13 +23,13 @@ pub fn use_lock_path(worktree: &Repo) -> PathBuf {
     worktree.git_dir().join("delivery-use.lock")
 }
 
-/// The worktrees that have `branch` checked out.
+/// The worktrees that have `branch` checked out, or are rebasing it.
 pub fn checkouts_of(repo: &Repo, branch: &str) -> Result<Vec<PathBuf>> {
     let _lock = lock(repo)?;
     Ok(repo
         .worktrees()?
         .into_iter()
-        .filter(|worktree| worktree.branch.as_deref() == Some(branch))
+        .filter(|worktree| worktree.branch.clone().or_else(|| worktree.rebased_branch()).as_deref() == Some(branch))
         .map(|worktree| worktree.path)
         .collect())
 }

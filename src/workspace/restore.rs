@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::commit::{is_merging, is_rebasing};
+use super::commit::is_merging;
 use super::leftovers::{Leftover, run_on};
 use super::status::{self, WorktreeStatus};
 use super::{Baseline, archive};
@@ -103,7 +103,7 @@ fn discard_work(worktree: &Repo, checkout: Checkout<'_>, head: Oid) -> Result<Op
     let tip = worktree.ref_target(&branch);
     files::remove(&worktree.git_dir().join("index.lock"))?;
     let saved = archive::keep(worktree, &key, archive::snapshot(worktree, &key, tip)?)?;
-    if is_rebasing(worktree) {
+    if worktree.is_rebasing() {
         worktree.git().args(["rebase", "--quit"]).run()?;
     }
     // The branch and the index move first, so that what then differs on disk can be judged file by file.

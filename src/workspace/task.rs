@@ -9,7 +9,6 @@ use crate::base::{Oid, Result};
 use crate::git::Repo;
 use crate::hygiene::{EarlierSecrets, Range};
 use crate::local::{Binding, WorktreeProgress};
-use crate::model::plan::Id;
 use crate::store::Store;
 
 /// Where a task's branch is to stand in its new worktree.
@@ -29,10 +28,11 @@ pub struct StartingPoint {
     pub rebuilt: Option<Rebuilt>,
 }
 
-/// A branch that was made from another run's base, and whose own commits were made again on its target.
+/// A branch that held commits of others, and whose own commits were made again on its target.
 #[derive(Serialize, Deserialize)]
 pub struct Rebuilt {
-    pub run: Id,
+    /// What it held, in words.
+    pub dropped: String,
     pub old_tip: Oid,
 }
 
@@ -138,11 +138,11 @@ fn move_earlier_worktree(repo: &Repo, binding: &Binding, old: Oid, new: Oid) -> 
 /// Reads the local branch again, now that no earlier owner can move it. Commits that it would lose are archived.
 fn choose_tip(store: &Store, repo: &Repo, binding: &Binding, start: &StartingPoint) -> Result<Oid> {
     let branch = &binding.branch;
-    if let Some(Rebuilt { run, old_tip }) = &start.rebuilt {
+    if let Some(Rebuilt { dropped, old_tip }) = &start.rebuilt {
         let kept = archive::keep(repo, &binding.id.key(), *old_tip)?;
         store.warn(format!(
-            "{branch} was made from the base of the run {run}; those of its own commits that apply were made again on \
-             {}, and all of it is kept as {kept}",
+            "{branch} contained {dropped}; those of its own commits that apply were made again on {}, \
+             and all of it is kept as {kept}",
             start.target
         ));
     }

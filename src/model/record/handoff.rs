@@ -27,6 +27,9 @@ pub struct Handoff {
     /// The run in which the claim was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Id>,
+    /// The newest commit that the branch is known to have from its target. If the target loses it, so must the branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Oid>,
     /// The host that has work which the remote lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unpushed: Option<String>,

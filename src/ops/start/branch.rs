@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Oid, Result, text};
 use crate::git::Repo;
 use crate::land::foreign;
 use crate::land::preflight;
@@ -20,6 +20,8 @@ use crate::workspace::task::{Rebuilt, StartingPoint};
 #[derive(Serialize, Deserialize)]
 pub(super) struct BranchSource {
     pub start: StartingPoint,
+    /// For the handoff.
+    pub base: Option<Oid>,
     /// How many commits the target has that the branch lacks.
     pub behind: usize,
     pub must_sync: bool,
@@ -53,12 +55,14 @@ impl BranchSource {
             (remote, local) => remote.or(local),
         };
         let mut with_work = newest.filter(|tip| !repo.contains(target_tip, *tip));
+        let recorded = snapshot.record_of(task).and_then(|record| record.handoff.base);
+        let base = foreign::base_of(repo, recorded, with_work.unwrap_or(target_tip), target_tip);
         let mut rebuilt = None;
         if let Some(old) = with_work
-            && let Some((run, base)) = foreign::other_runs_work(snapshot, work, old)?
+            && let Some(foreign) = foreign::find(snapshot, task, work, old)?
         {
-            with_work = Some(foreign::replay(repo, old, base, target_tip)?).filter(|new| *new != target_tip);
-            rebuilt = Some(Rebuilt { run: run.clone(), old_tip: old });
+            with_work = Some(foreign::replay(repo, old, foreign.newest, target_tip)?).filter(|new| *new != target_tip);
+            rebuilt = Some(Rebuilt { dropped: foreign.description, old_tip: old });
         }
         let behind = with_work.map_or(Ok(0), |tip| work.ahead(target_tip, tip))?;
         let (tip, must_sync) =
@@ -74,7 +78,7 @@ impl BranchSource {
             named_files: snapshot.plan()?.graph.named_files(task),
             rebuilt,
         };
-        Ok(Self { start, behind, must_sync, conflicts })
+        Ok(Self { start, base, behind, must_sync, conflicts })
     }
 
     /// The finding for a stale branch that conflicts, unless one is open: whoever starts it then has come to resolve it.

@@ -113,7 +113,7 @@ impl WorkCommit<'_> {
             return Ok(());
         }
         let name = format!("refs/heads/{}", self.branch);
-        if is_rebasing(worktree) || worktree.ref_target(&name).is_some_and(|tip| !worktree.contains(head, tip)) {
+        if worktree.is_rebasing() || worktree.ref_target(&name).is_some_and(|tip| !worktree.contains(head, tip)) {
             return Err(Error::refused(format!(
                 "the worktree was left off its branch {}; finish any rebase and go back to it",
                 self.branch
@@ -240,10 +240,6 @@ pub fn is_merging(worktree: &Repo) -> bool {
 /// Whether a merge is under way, or another command of git has left a file unresolved.
 pub(super) fn has_conflict(worktree: &Repo) -> Result<bool> {
     Ok(is_merging(worktree) || Leftover::all(worktree)?.iter().any(conflicts::is_unmerged))
-}
-
-pub(super) fn is_rebasing(worktree: &Repo) -> bool {
-    ["rebase-merge", "rebase-apply"].iter().any(|state| worktree.git_dir().join(state).exists())
 }
 
 /// Makes the index agree with the files of `work`.

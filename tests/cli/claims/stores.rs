@@ -299,6 +299,27 @@ fn records_made_before_a_remote_stay_owned_until_they_are_published() {
 }
 
 #[test]
+fn the_hint_for_a_new_remote_publishes_a_run_and_its_work_too() {
+    let (world, app) = project(Transport::Embedded, &["A"]);
+    app.json(&words("run start r --worker alice"));
+    app.json(&words("start A --run r --worker alice"));
+    app.git(&["remote", "add", "origin", &world.bare("origin", Transport::Path)]);
+    app.git(&words("push -q origin main"));
+    app.run(&["ready"]).says("`git push origin 'refs/heads/claims/*' delivery/journal integration/r task/a`");
+    app.git(&words("push -q origin refs/heads/claims/* delivery/journal integration/r task/a"));
+    app.run(&words("run status r")).code(0).never_says("warning");
+}
+
+#[test]
+fn a_renamed_default_branch_is_traced_to_the_setting() {
+    let (world, app) = project(Transport::Path, &["A"]);
+    app.git(&words("config delivery.branch main"));
+    world.store().git(&words("branch -m main trunk"));
+    app.git(&words("branch -m trunk"));
+    app.run(&["ready"]).code(1).says("git config delivery.branch NAME").never_says("not merged yet");
+}
+
+#[test]
 fn damaged_deleted_and_pruned_caches_are_rebuilt() {
     let (world, app) = project(Transport::Daemon, &["A", "B:A", "C", "D"]);
     let other = world.peer(&app, "other").worker("bob");

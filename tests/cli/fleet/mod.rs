@@ -11,6 +11,7 @@ mod interruptions;
 mod morning;
 mod plans;
 mod private;
+mod rewriting;
 mod setbacks;
 mod steering;
 mod trains;

@@ -1,0 +1,82 @@
+//! People rewrite their branches while a run is open, and between runs.
+
+use super::*;
+
+/// A asks a question at first, with some work done.
+const ASKS: &str = "if [ $T = A ] && [ $N = 1 ]; then touch part; echo 'Which colour?'; else echo $T > $T.txt; fi";
+
+#[test]
+fn a_branch_that_is_being_rebased_does_not_move() {
+    for backend in ["--merge", "--apply"] {
+        let world = World::new();
+        let app = world.repo("app");
+        app.git(&["switch", "-qc", "theirs"]);
+        app.write("README.md", "Theirs\n").commit("Theirs");
+        app.git(&["switch", "-q", "main"]);
+        app.write("README.md", "Mine\n").commit("Mine");
+        app.run(&["fleet", "--do", "Write it", "--", &agent(&world, "touch work", APPROVE)]).code(0);
+        app.try_git(&["rebase", backend, "theirs"]).code(1);
+        app.run(&["run", "promote"]).code(2).says("being rebased");
+        app.git(&["rebase", "--abort"]);
+        app.run(&["run", "promote"]).code(0);
+        assert!(app.exists("work"), "{backend}");
+    }
+}
+
+#[test]
+fn a_commit_that_was_dropped_after_a_promotion_does_not_come_back_with_a_parked_task() {
+    for is_same_clone in [true, false] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A", "B"]);
+        let clean = app.rev("HEAD").unwrap();
+        app.write("dump.csv", "Private\n").publish("Oops");
+        let agent = agent(&world, ASKS, APPROVE);
+        fleet(&app, &[], &agent).code(2);
+        app.json(&["run", "promote", "r"]);
+        app.git(&["pull", "-q", "origin", "main"]);
+        app.git(&["rebase", "-q", "--onto", &clean, ":/^Oops"]);
+        app.git(&["push", "-qf", "origin", "main"]);
+
+        let app = if is_same_clone { app } else { world.peer(&app, "other") };
+        app.json(&["answer", "A", "Blue"]);
+        app.run(&["fleet", "--run", "next", "--", &agent]).code(0).says("which main no longer has");
+        app.json(&["run", "promote", "next"]);
+        let files = world.store().git(&["ls-tree", "--name-only", "main", "A.txt", "B.txt", "dump.csv", "part"]);
+        assert_eq!(files, "A.txt\nB.txt\npart");
+    }
+}
+
+#[test]
+fn an_approved_branch_with_a_dropped_commit_merges_only_once_it_is_rebased() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let clean = app.rev("HEAD").unwrap();
+    let worktree = app.cd(app.json(&["start", "A", "--worker", "alice"])["worktree"].as_str().unwrap());
+    app.write("dump.csv", "Private\n").publish("Oops");
+    worktree.json(&["sync"]);
+    worktree.write("work", "").commit("Work");
+    let submit_and_approve = || {
+        worktree.json(&["submit"]);
+        app.json(&["review", "A", "--approve", "--worker", "bob"]);
+    };
+    submit_and_approve();
+    app.git(&["push", "-qf", "origin", &format!("{clean}:refs/heads/main")]);
+    app.run(&["merge", "A"]).code(2).says("which main no longer has");
+
+    worktree.git(&["rebase", "-q", "--onto", &clean, "HEAD^"]);
+    submit_and_approve();
+    app.json(&["merge", "A"]);
+    assert_eq!(world.store().git(&["ls-tree", "--name-only", "main", "dump.csv", "work"]), "work");
+}
+
+#[test]
+fn a_run_whose_branch_was_amended_says_so() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.write("file", "").commit("Tpyo");
+    let agent = agent(&world, ASKS, APPROVE);
+    fleet(&app, &[], &agent).code(2);
+    app.git(&["commit", "-q", "--amend", "-m", "Typo"]);
+    app.json(&["answer", "A", "Blue"]);
+    fleet(&app, &[], &agent).code(2).says("has been rewritten since").never_says("stale base");
+}
