@@ -1,12 +1,12 @@
 //! The `checksums` cell of an exported row, which tells an import which of the other cells somebody has edited.
 //!
-//! Only those are taken back into the plan. So a cell need not spell its field exactly, and an old export undoes nothing.
+//! Only those are taken back into the plan. So a cell need not spell its field exactly, and an old export undoes no edit.
 
 use std::sync::LazyLock;
 
 use super::columns::TableColumn;
 
-/// The columns that can be edited, each with the fields that it stands for.
+/// The columns that can be edited, each with the fields that it stands for. The title comes first.
 const EDITABLE: [(&str, &[&str]); 16] = [
     ("title", &["title"]),
     ("status", &["stage", "sourceStatus"]),
@@ -31,6 +31,8 @@ const EDITABLE: [(&str, &[&str]); 16] = [
 pub struct RowEdits {
     /// The checksum of where its task had been imported from.
     origin: u32,
+    /// That of its title, before any edit.
+    title: u32,
     /// The fields whose cells have changed.
     pub fields: Vec<&'static str>,
 }
@@ -63,6 +65,7 @@ impl RowEdits {
         let is_edited = |at: &usize| cell(&COLUMNS[*at]).is_some_and(|cell| checksum(cell) != sums[*at]);
         Some(Self {
             origin,
+            title: sums[0],
             fields: (0..sums.len()).filter(is_edited).flat_map(|at| EDITABLE[at].1).copied().collect(),
         })
     }
@@ -70,6 +73,10 @@ impl RowEdits {
     /// Whether the row was exported from a task of this origin. If not, it is from another plan that has the same task.
     pub(super) fn is_of(&self, origin: &str) -> bool {
         self.origin == checksum(origin)
+    }
+
+    pub(super) fn was_titled(&self, title: &str) -> bool {
+        self.title == checksum(title)
     }
 
     pub(super) fn has(&self, field: &str) -> bool {

@@ -36,7 +36,8 @@ pub fn apply(
     }
     // Other rows may have named it as their parent.
     add_missing(task, "complete", entries(wanted, "complete"));
-    Applied { has_changed: *task != before, was_closed: true, withheld }
+    // Whoever edits a status has seen the ledger, and so may revise it.
+    Applied { has_changed: *task != before, may_revise_ledger: true, withheld }
 }
 
 fn entries<'a>(task: &'a Map<String, Value>, list: &str) -> &'a [Value] {

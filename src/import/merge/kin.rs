@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::Known;
 use super::existing::ExistingTask;
 use super::mark::title_checksum;
-use crate::import::ImportSource;
 use crate::import::words::plain;
+use crate::import::{ImportSource, ImportedItem};
 use crate::model::plan::Key;
 
 pub struct Kin {
@@ -73,7 +73,7 @@ impl Kin {
 
 /// The source's overlap with the tasks that were written here, and with those of each origin.
 fn overlaps<'a>(tasks: &'a [ExistingTask], source: &ImportSource) -> (Overlap, BTreeMap<&'a str, Overlap>) {
-    let by_key: HashMap<Key, &str> = source.items.iter().map(|item| (Key::of(&item.id), item.title.as_str())).collect();
+    let by_key: HashMap<Key, &ImportedItem> = source.items.iter().map(|item| (Key::of(&item.id), item)).collect();
     let titles = source.items.iter().flat_map(|item| item.written_title.iter().chain([&item.title]));
     let titles: HashSet<u32> = titles.map(|title| title_checksum(title)).collect();
     let mut own = Overlap::default();
@@ -86,13 +86,17 @@ fn overlaps<'a>(tasks: &'a [ExistingTask], source: &ImportSource) -> (Overlap, B
         let title = task.title.as_str();
         let given = task.given_title();
         let under_its_id = || [task.id.as_str(), source_id].into_iter().filter_map(|id| by_key.get(&Key::of(id)));
-        let is_same = under_its_id().any(|other| [given, title_checksum(title)].contains(&title_checksum(other)));
+        let is_same = under_its_id().any(|item| {
+            [given, title_checksum(title)].contains(&title_checksum(&item.title))
+                || item.edits.as_ref().is_some_and(|edits| edits.was_titled(title))
+        });
         overlap.tasks += 1;
         overlap.shared_ids += usize::from(under_its_id().next().is_some());
         overlap.same += usize::from(is_same);
         overlap.renamed += usize::from(is_same && !by_key.contains_key(&Key::of(&task.id)));
-        overlap.alike +=
-            usize::from(is_same || titles.contains(&given) || under_its_id().any(|other| are_similar(title, other)));
+        overlap.alike += usize::from(
+            is_same || titles.contains(&given) || under_its_id().any(|item| are_similar(title, &item.title)),
+        );
     }
     (own, imported)
 }

@@ -59,7 +59,9 @@ impl Links {
             linker.pass_down()?;
         }
         // Somebody who edits an export sees the whole plan. A cycle is then their mistake, which its check refuses.
-        if names.edits.iter().all(Option::is_none) {
+        if names.is_edited_export() {
+            linker.hold_back_removed_tasks(tasks.len());
+        } else {
             linker.break_cycles(tasks);
         }
         for (links, item) in linker.links.iter_mut().zip(&source.items) {
@@ -128,6 +130,15 @@ impl<'a> Linker<'a> {
         };
         self.report(at, holds_back, format!("dropped its dependency on `{name}`, {what}"));
         None
+    }
+
+    /// An untouched row of the plan's own export is no new task: its task has been removed or renamed since.
+    fn hold_back_removed_tasks(&mut self, first_new: usize) {
+        for (at, item) in self.source.items.iter().enumerate() {
+            if self.names.nodes[at] >= first_new && item.edits.as_ref().is_some_and(|edits| edits.fields.is_empty()) {
+                self.report(at, true, "it has been removed or renamed since the export".to_owned());
+            }
+        }
     }
 
     /// A task that the ledger calls `complete` cannot gain an open complete edge.

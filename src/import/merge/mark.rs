@@ -39,8 +39,8 @@ pub struct MarkUpdate<'a> {
 #[derive(Clone, Default)]
 pub struct Applied {
     pub has_changed: bool,
-    /// The source had closed the task at the last import, so that it may now revise its ledger record.
-    pub was_closed: bool,
+    /// A source may do so if it had itself closed the task at the last import.
+    pub may_revise_ledger: bool,
     /// The fields that the source has changed and the task has kept.
     pub withheld: Vec<&'static str>,
 }
@@ -123,7 +123,7 @@ impl ImportMark {
             None => (name.clone(), vec![checksum(value)]),
         };
         let mut new = Self(wanted.iter().map(sums).chain(is_closed.then(|| (CLOSED.to_owned(), Vec::new()))).collect());
-        let mut applied = Applied { was_closed: self.gave_field(CLOSED), ..Applied::default() };
+        let mut applied = Applied { may_revise_ledger: self.gave_field(CLOSED), ..Applied::default() };
         for name in MEANING.into_iter().filter(|_| is_frozen) {
             if self.0.get(name) != new.0.get(name) && task.get(name) != wanted.get(name) {
                 applied.withheld.push(name);

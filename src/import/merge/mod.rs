@@ -101,7 +101,7 @@ pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_
     for (at, applied) in applied.iter().enumerate() {
         let node = names.nodes[at];
         if names.speaks_of(at, "stage") {
-            let may_revise = applied.was_closed && !needed.contains(&node);
+            let may_revise = applied.may_revise_ledger && !needed.contains(&node);
             merged.record(&source.items[at], &names.ids[node], origin, known, may_revise);
         }
         merged.outcome.count(&rewrite, at, applied);
@@ -138,7 +138,7 @@ impl ItemOutcome {
                 names.ids[rival]
             )));
         }
-        self.edges += links.start.len();
+        self.edges += if names.speaks_of(at, "start") { links.start.len() } else { item.start.len() };
         self.groups += usize::from(links.is_group);
         self.backlog += usize::from(links.is_backlog || rival.is_some());
     }

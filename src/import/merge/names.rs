@@ -130,6 +130,11 @@ impl<'a> IdPool<'a> {
         item.or_else(|| self.earlier.get(name)).or_else(|| self.by_key.get(&key)).map(|&node| (node, false))
     }
 
+    /// Whether the source is an export of this very plan.
+    pub fn is_edited_export(&self) -> bool {
+        self.edits.iter().any(Option::is_some)
+    }
+
     /// Whether the item `at` says anything of `field`. A cell of the plan's own export does so only if it was edited.
     pub fn speaks_of(&self, at: usize, field: &str) -> bool {
         self.edits[at].is_none_or(|edits| edits.has(field))

@@ -60,6 +60,7 @@ impl<'a> Rows<'a> {
                     .push(item.note(format_args!("skipped: a row cannot make a task of the kind `{kind}`")));
                 return Ok(());
             }
+            _ if item.edits.as_ref().is_some_and(|edits| edits.has("stage")) => {}
             (_, "superseded") => item.state = State::Cancelled,
             (_, "delivered") => item.state = State::Backlog,
             _ => {}

@@ -172,9 +172,11 @@ fn exactly_the_edited_cells_of_an_export_are_taken() {
         ("C", "status", "ready"),
         ("C", "parent", "G"),
         ("D", "status", "done"),
+        ("X", "status", "backlog"),
     ];
     let report = edit_export(&app, &edits).code(0).json();
-    assert_eq!((&report["updated"], &report["inherited"]), (&json!(["B", "C", "G"]), &json!(1)));
+    assert_eq!((&report["updated"], &report["inherited"]), (&json!(["B", "C", "G", "X"]), &json!(1)));
+    assert_eq!(report["reopened"], json!(["X"]));
     let start = json!([{"task": "A", "type": "release"}, "C"]);
     assert_eq!(task(&app, "B"), json!({"id": "B", "title": "Second", "start": start, "labels": ["y"]}));
     assert_eq!(task(&app, "C"), json!({"id": "C", "title": "Third", "parent": "G"}));
@@ -188,6 +190,20 @@ fn a_mistake_in_an_edited_export_hands_nothing_out() {
     edit_export(&app, &[("A", "after", "C")]).code(1).says("deadlock");
     edit_export(&app, &[("D", "after", "Nowhere")]).code(0).says("does not exist");
     assert_eq!(task(&app, "D")["stage"], "backlog");
+}
+
+#[test]
+fn an_export_of_one_row_can_be_reworded_and_a_renamed_task_is_not_handed_out_twice() {
+    let world = World::new();
+    let app = world.project(Transport::Embedded, &graph(&["C", "A", "B:A"]));
+    let exported = app.run(&["export"]).code(0).stdout;
+    let row = exported.lines().last().unwrap().replace("Task B", "Something else");
+    app.write("../row.jsonl", row).run(&["import", "../row.jsonl"]).says("0 added, 1 updated");
+    app.write("../all.jsonl", &exported).run(&["import", "../all.jsonl"]).never_says("no prerequisites");
+
+    app.json(&["edit", "A", "--id", "First"]);
+    assert_noted(&import(&app, "all.jsonl", &exported), "removed or renamed");
+    assert_eq!(ready(&app), ["C", "First"]);
 }
 
 #[test]
