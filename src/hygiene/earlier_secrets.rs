@@ -60,7 +60,7 @@ impl EarlierSecrets {
     }
 
     /// The values of those that `text` holds. From now on they are screened everywhere.
-    pub(super) fn values_in(&self, text: &[u8]) -> Vec<String> {
+    pub(super) fn recall_from(&self, text: &[u8]) -> Vec<String> {
         let found = self.0.iter().filter_map(|trace| trace.find_in(text));
         let values: Vec<String> = found.map(|value| String::from_utf8_lossy(value).into_owned()).collect();
         environment::learn(values.iter().cloned());

@@ -112,20 +112,26 @@ impl<'a> FileRules<'a> {
 
     /// From now on, the earlier secrets that `text` holds are screened like the environment's own.
     pub fn recall_secrets_in(&self, text: &[u8]) {
-        self.earlier_secrets.values_in(text);
+        self.earlier_secrets.recall_from(text);
     }
 
     fn find_secrets(&self, text: &[u8]) -> Vec<Secret> {
-        secrets::find_with(text, &[&self.secret_values[..], &self.earlier_secrets.values_in(text)].concat())
+        secrets::find_with(text, &[&self.secret_values[..], &self.earlier_secrets.recall_from(text)].concat())
     }
 
-    /// The finding does not give the path, which would repeat the secret.
     fn secrets_in_name(&self, path: &[u8], parents: &[Oid]) -> Vec<Finding> {
+        let is_in_old_folder = |secret: &Secret| {
+            let Some(slash) = path[secret.at.end..].find_byte(b'/') else { return false };
+            let folder = path[..secret.at.end + slash].to_str_lossy();
+            parents.iter().any(|parent| matches!(self.objects.repo.entry(*parent, &folder, |_| Ok(())), Ok(Some(_))))
+        };
         let mut found = self.find_secrets(path);
-        found.retain(|secret| {
-            self.may_hold_secrets.matching(path.as_bstr()).is_none() && !self.is_published_value(secret, path, parents)
-        });
-        secret_findings::findings(path, &found, "the name of a new file", self.rules)
+        found.retain(|secret| !is_in_old_folder(secret) && !self.is_published_value(secret, path, parents));
+        if found.is_empty() || self.may_hold_secrets.matching(path.as_bstr()).is_some() {
+            return Vec::new();
+        }
+        let place = format!("the name of {}", secrets::mask_secrets(&path.to_str_lossy()));
+        secret_findings::findings(path, &found, &place, self.rules)
     }
 
     fn is_edit_of_shared_env_file(&self, change: &FileChange) -> bool {

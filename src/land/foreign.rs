@@ -1,10 +1,14 @@
 //! Branches that hold commits which are neither their own nor their target's. Merging one would land those too.
 
 use crate::base::{Oid, Result};
-use crate::git::Repo;
+use crate::exec;
+use crate::git::{Commit, Repo};
 use crate::model::Snapshot;
 use crate::model::plan::TaskIx;
 use crate::store::work::Work;
+
+/// How many commits of a rewritten target are tried as the new place of a branch, counted from the rewrite.
+const EARLY_COMMITS: usize = 20;
 
 pub struct ForeignWork {
     /// Its last commit. The branch's own come after it.
@@ -46,27 +50,49 @@ pub fn find(snapshot: &Snapshot, task: TaskIx, work: &Work<'_>, tip: Oid) -> Res
     }))
 }
 
-/// The `base` for a handoff whose branch is at `tip`. One that `target` has lost is kept until the branch loses it too.
-pub fn base_of(repo: &Repo, recorded: Option<Oid>, tip: Oid, target: Oid) -> Option<Oid> {
+/// The `base` for a handoff whose branch is at `tip`. An `earlier` one that `target` has lost is kept until the branch
+/// loses it too.
+pub fn base_of(repo: &Repo, earlier: impl IntoIterator<Item = Oid>, tip: Oid, target: Oid) -> Option<Oid> {
     let is_dropped = |base: &Oid| repo.contains(tip, *base) && !repo.contains(target, *base);
-    recorded.filter(is_dropped).or_else(|| repo.merge_base(tip, target))
+    earlier.into_iter().find(is_dropped).or_else(|| repo.merge_base(tip, target))
 }
 
-/// The branch's own commits after `base`, made again on `onto` up to the first that conflicts there.
-pub fn replay(repo: &Repo, tip: Oid, base: Oid, mut onto: Oid) -> Result<Oid> {
-    let own = repo
-        .git()
-        .args(["rev-list", "--reverse", "--first-parent", "--no-merges", &format!("{base}..{tip}")])
-        .text()?;
-    for commit in own.lines().filter_map(|commit| commit.parse().ok()) {
-        let commit = repo.commit(commit)?;
-        // With the commit's own parent under our tree, a merge is a cherry-pick.
-        let ours = repo.write_unsigned_commit(repo.commit(onto)?.tree, &commit.parents, "\n", commit.time)?;
-        let merged = repo.merge_trees(ours, commit.id)?;
-        if !merged.conflicts.is_empty() {
-            break;
-        }
-        onto = repo.write_commit(merged.tree, &[onto], &commit.message)?;
+/// The branch's own work after `base`, made again on the line of `target`.
+///
+/// 1. Commit by commit on `target`, if that gives all of the work.
+/// 2. Else as one commit, which also keeps what the branch's merges have brought and resolved.
+/// 3. If that conflicts, on one of the commits that took the place of `base`. The conflict is then an ordinary one.
+/// 4. Else the work needs what was dropped, and only the commits before the first conflict are kept.
+pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
+    let own = commits(repo, &["--first-parent"], base, tip)?;
+    let mut replayed = target;
+    for commit in own.iter().filter(|commit| commit.parents.len() == 1) {
+        let Some(tree) = apply(repo, commit.id, &commit.parents, replayed)? else { break };
+        replayed = repo.write_commit(tree, &[replayed], &commit.message)?;
     }
-    Ok(onto)
+    let early = commits(repo, &["--first-parent"], base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
+    for onto in [target].into_iter().chain(early.rev()).chain(repo.merge_base(base, target)) {
+        match (apply(repo, tip, &[base], onto)?, own.first()) {
+            (Some(tree), Some(first)) if tree != repo.commit(replayed)?.tree => {
+                return repo.write_commit(tree, &[onto], &first.message);
+            }
+            (Some(_), _) => break,
+            (None, _) => {}
+        }
+    }
+    Ok(replayed)
+}
+
+/// Those that `tip` has and `base` lacks, oldest first.
+fn commits(repo: &Repo, options: &[&str], base: Oid, tip: Oid) -> Result<Vec<Commit>> {
+    let listed = repo.git().args(["rev-list", "--reverse"]).args(options).arg(format!("{base}..{tip}")).text()?;
+    listed.lines().filter_map(|id| id.parse().ok()).map(|id| repo.commit(id)).collect()
+}
+
+/// The tree of `onto` with the changes from `since` to `tip`, unless they conflict.
+fn apply(repo: &Repo, tip: Oid, since: &[Oid], onto: Oid) -> Result<Option<Oid>> {
+    // With `since` under our tree, a merge is a cherry-pick.
+    let ours = repo.write_unsigned_commit(repo.commit(onto)?.tree, since, "\n", exec::now())?;
+    let merged = repo.merge_trees(ours, tip)?;
+    Ok(merged.conflicts.is_empty().then_some(merged.tree))
 }

@@ -26,7 +26,7 @@ pub struct Memo(RefCell<Answers>);
 struct Answers {
     /// The commit of the plan by which all else here was judged.
     plan: Option<Oid>,
-    heads: HashMap<Oid, Option<Fault>>,
+    heads: HashMap<(TaskIx, Oid), Option<Fault>>,
     merges: HashMap<(TaskIx, Oid, Oid), Result<DraftMerge, Fault>>,
 }
 
@@ -104,11 +104,11 @@ impl<'a> WorkRepository<'a> {
     }
 
     fn fault_of(&self, task: TaskIx, head: Oid) -> Result<Option<Fault>> {
-        if let Some(known) = self.memo.0.borrow().heads.get(&head) {
+        if let Some(known) = self.memo.0.borrow().heads.get(&(task, head)) {
             return Ok(known.clone());
         }
         let fault = candidate::check_head(self.store, self.snapshot, self.work, task, head)?;
-        self.memo.0.borrow_mut().heads.insert(head, fault.clone());
+        self.memo.0.borrow_mut().heads.insert((task, head), fault.clone());
         Ok(fault)
     }
 

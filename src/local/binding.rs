@@ -39,6 +39,8 @@ pub struct WorktreeProgress {
     pub started_at: Option<Oid>,
     /// The last tip of the remote's task branch that this worktree has taken in. A push may replace only that.
     pub incorporated: Option<Oid>,
+    /// The newest commit of its target that the branch was made from or has merged. A push records it.
+    pub base: Option<Oid>,
     /// No fleet has committed the work of its last agent, so that is for the task's next worktree.
     #[serde(default)]
     pub is_handed_on: bool,
@@ -98,6 +100,13 @@ fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
 }
 
 impl WorktreeProgress {
+    /// Notes that `target` is being merged in. A base that it no longer has stays, since the merge keeps it too.
+    pub fn note_target(worktree: &Repo, target: Oid) -> Result<()> {
+        Self::update(worktree, |progress| {
+            progress.base = progress.base.filter(|base| !worktree.contains(target, *base)).or(Some(target));
+        })
+    }
+
     pub fn read(worktree: &Repo) -> Result<Self> {
         Self::read_in(worktree.git_dir())
     }

@@ -64,13 +64,13 @@ impl Outgoing {
     ) -> Result<Self> {
         let (repo, tip) = (work.repo(), work.heads.get(branch));
         // Only what this worktree has taken in may be replaced, however fresh the listing is.
-        let incorporated = WorktreeProgress::read(repo)?.incorporated;
+        let WorktreeProgress { incorporated, base, .. } = WorktreeProgress::read(repo)?;
         let is_taken_in = |tip: Oid| Some(tip) == incorporated || (repo.has(tip) && repo.contains(head, tip));
         let mut moves = Moves::default();
         if tip.is_none_or(is_taken_in)
             && moves.begin(store, snapshot, work, BranchWrite::moving(branch, tip, Some(head)))?
         {
-            let base = foreign::base_of(repo, recorded_base, head, work.fetch(&[])?);
+            let base = foreign::base_of(repo, base.into_iter().chain(recorded_base), head, work.fetch(&[])?);
             return Ok(Self { branch: branch.to_owned(), head, base, moves, policy: snapshot.policy.clone() });
         }
         Err(Error::refused(format!(

@@ -119,7 +119,8 @@ impl<'a> Leaving<'a> {
             let release = |snapshot: &Snapshot| self.transaction(snapshot, self.is_dirty);
             let prepare = |snapshot: &Snapshot| {
                 // A release that will be refused uploads and pushes nothing.
-                let base = release(snapshot)?.records[0].record.handoff.base;
+                drop(release(snapshot)?);
+                let base = hold::fence(snapshot, &self.holder)?.handoff.base;
                 let work = Work::in_clone(store, snapshot, self.worktree.clone())?;
                 if work.heads.get(self.branch) != Some(head) {
                     check_hygiene(store, snapshot, &work, head)?;

@@ -35,6 +35,7 @@ pub fn run(store: &Store, caller: &Caller) -> Result<Synced> {
     let work = Work::in_clone(store, &snapshot, worktree.clone())?;
     let target = work.fetch(&[branch])?;
     let incorporated = WorktreeProgress::read(worktree)?.incorporated;
+    WorktreeProgress::note_target(worktree, target)?;
     let pushed = work.heads.get(branch).filter(|tip| Some(*tip) != incorporated);
     for (tip, name) in
         pushed.map(|tip| (tip, work.origin().describe(branch))).into_iter().chain([(target, work.target.clone())])

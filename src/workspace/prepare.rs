@@ -73,6 +73,7 @@ impl Preparation<'_> {
         watcher(exec::Progress::News(format!(
             "{branch} is {behind} commits behind {target}, so that is merged in first"
         )))?;
+        WorktreeProgress::note_target(self.worktree, tip)?;
         sync::merge_in(self.store, self.worktree, tip, target, branch)
     }
 

@@ -63,6 +63,7 @@ pub fn open_or_add(store: &Store, repo: &Repo, path: &Path, binding: &Binding, s
     let progress = WorktreeProgress {
         started_at: Some(tip).filter(|tip| *tip == start.target_tip),
         incorporated: if start.remote == Some(found) { Some(tip) } else { start.remote },
+        base: repo.merge_base(tip, start.target_tip),
         ..WorktreeProgress::default()
     };
     WorktreeProgress::update(&worktree, |saved| *saved = progress)?;

@@ -86,8 +86,16 @@ fn a_secret_in_the_name_of_a_file_is_not_pushed() {
     let world = World::new();
     let app = plain(&world, Transport::Path, &["A"]).with_env("MY_TOKEN", "q7Lm29xPz");
     let agent = agent(&world, "if [ $N = 1 ]; then touch $MY_TOKEN.log; else rm *.log; fi; touch own", APPROVE);
-    fleet(&app, &[], &agent).code(0).says("the name of a new file").never_says("q7Lm29xPz");
+    fleet(&app, &[], &agent).code(0).says("the name of [secret].log").never_says("q7Lm29xPz");
     assert!(!world.store().git(&["log", "--all", "--name-only"]).contains("q7Lm29xPz"));
+}
+
+#[test]
+fn a_folder_that_the_project_has_is_no_secret() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]).with_env("AUTH_BACKEND", "oauth2_proxy");
+    app.write("auth/oauth2_proxy/a.py", "").publish("Add a backend");
+    fleet(&app, &[], &agent(&world, "touch auth/oauth2_proxy/b.py", APPROVE)).code(0).never_says("secret");
 }
 
 #[test]

@@ -59,14 +59,43 @@ fn an_approved_branch_with_a_dropped_commit_merges_only_once_it_is_rebased() {
         worktree.json(&["submit"]);
         app.json(&["review", "A", "--approve", "--worker", "bob"]);
     };
+    app.git(&["reset", "-q", "--hard", &clean]);
+    app.git(&["push", "-qf", "origin", "main"]);
     submit_and_approve();
-    app.git(&["push", "-qf", "origin", &format!("{clean}:refs/heads/main")]);
     app.run(&["merge", "A"]).code(2).says("which main no longer has");
 
     worktree.git(&["rebase", "-q", "--onto", &clean, "HEAD^"]);
     submit_and_approve();
     app.json(&["merge", "A"]);
     assert_eq!(world.store().git(&["ls-tree", "--name-only", "main", "dump.csv", "work"]), "work");
+}
+
+#[test]
+fn a_branch_keeps_all_its_work_when_its_base_is_reworded() {
+    for conflicts_later in [false, true] {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        let start = || app.cd(app.json(&["start", "A", "--worker", "alice"])["worktree"].as_str().unwrap());
+        let worktree = start();
+        worktree.write("README.md", "Mine\n").commit("Describe it");
+        app.write("README.md", "Theirs\n").publish("Tpyo");
+        worktree.run(&["sync"]).says("conflict");
+        worktree.write("README.md", "Both\n").commit("Resolve");
+        worktree.git(&["switch", "-qc", "side"]);
+        worktree.write("side", "").commit("Help");
+        worktree.git(&["switch", "-q", "task/a"]);
+        worktree.git(&["merge", "-q", "--no-ff", "--no-edit", "side"]);
+        worktree.json(&["release", "--note", "Later"]);
+
+        app.git(&["commit", "-q", "--amend", "-m", "Typo"]);
+        app.git(&["push", "-qf", "origin", "main"]);
+        if conflicts_later {
+            app.write("README.md", "Theirs again\n").publish("Go on");
+        }
+        let next = start();
+        assert_eq!((next.read("README.md").as_str(), next.exists("side")), ("Both\n", true), "{conflicts_later}");
+        assert!(!next.git(&["log", "--format=%s"]).contains("Tpyo"));
+    }
 }
 
 #[test]
