@@ -58,16 +58,17 @@ impl RowEdits {
     pub(super) fn find(cells: &[(&TableColumn, &str)]) -> Option<Self> {
         static COLUMNS: LazyLock<Vec<TableColumn>> =
             LazyLock::new(|| TableColumn::of_header(EDITABLE.iter().map(|(name, _)| *name)));
-        let cell = |wanted: &TableColumn| cells.iter().find(|(column, _)| *column == wanted).map(|(_, cell)| *cell);
-        let sums = cell(&TableColumn::Checksums)?.split('/').map(|sum| u32::from_str_radix(sum, 16).ok());
+        let (_, sums) = cells.iter().find(|(column, _)| **column == TableColumn::Checksums)?;
+        let sums = sums.split('/').map(|sum| u32::from_str_radix(sum, 16).ok());
         let sums: Vec<u32> = sums.collect::<Option<_>>()?;
         let (&origin, sums) = sums.split_first().filter(|(_, sums)| sums.len() == EDITABLE.len())?;
-        let is_edited = |at: &usize| cell(&COLUMNS[*at]).is_some_and(|cell| checksum(cell) != sums[*at]);
-        Some(Self {
-            origin,
-            title: sums[0],
-            fields: (0..sums.len()).filter(is_edited).flat_map(|at| EDITABLE[at].1).copied().collect(),
-        })
+        // Somebody may have added a column that means the same as one of ours, such as `depends on`.
+        let is_edited = |at: &usize| {
+            let mut alike = cells.iter().filter(|(column, _)| **column == COLUMNS[*at]).map(|(_, cell)| *cell);
+            alike.next().is_some_and(|cell| checksum(cell) != sums[*at]) || alike.any(|cell| !cell.is_empty())
+        };
+        let fields = (0..sums.len()).filter(is_edited).flat_map(|at| EDITABLE[at].1).copied().collect();
+        Some(Self { origin, title: sums[0], fields })
     }
 
     /// Whether the row was exported from a task of this origin. If not, it is from another plan that has the same task.

@@ -173,7 +173,11 @@ impl<'a> Rows<'a> {
             for name in names(cells) {
                 let id = self.source.items[at].id.clone();
                 match rows.get(&name.to_lowercase()) {
-                    Some(&blocked) => self.source.items[blocked].start.push(id),
+                    Some(&blocked) => {
+                        let blocked = &mut self.source.items[blocked];
+                        blocked.start.push(id);
+                        blocked.edits.iter_mut().for_each(|edits| edits.fields.push("start"));
+                    }
                     None => self
                         .source
                         .notes

@@ -207,6 +207,18 @@ fn an_export_of_one_row_can_be_reworded_and_a_renamed_task_is_not_handed_out_twi
 }
 
 #[test]
+fn prerequisites_in_a_column_that_was_added_to_an_export_count() {
+    for (column, row, cell) in [("dependsOn", 1, "A"), ("blocks", 0, "B")] {
+        let world = World::new();
+        let app = world.project(Transport::Embedded, &graph(&["A", "B"]));
+        let mut rows = app.json(&["export"])["tasks"].take();
+        rows[row][column] = cell.into();
+        import(&app, "out.jsonl", &format!("{}\n{}\n", rows[0], rows[1]));
+        assert_eq!(ready(&app), ["A"], "{column}");
+    }
+}
+
+#[test]
 fn a_later_export_of_another_plan_updates_the_tasks_that_came_from_it() {
     let (world, other) = (World::new(), World::new());
     let (app, copy) = (world.project(Transport::Embedded, &graph(&["A", "B"])), empty(&other));
