@@ -150,10 +150,9 @@ impl ExportRow<'_> {
 
 /// Whether a file that begins with `start` is an export.
 pub fn is_export(start: &str) -> bool {
-    start
-        .lines()
-        .next()
-        .is_some_and(|first| first.contains(&HEADER.join(",")) || first.contains(r#""completeAfter":["#))
+    let first = start.lines().next().unwrap_or_default();
+    // A sheet to which somebody has added a column is theirs, and is not overwritten.
+    first.trim_end_matches(",checksums").ends_with(&HEADER.join(",")) || first.contains(r#""completeAfter":["#)
 }
 
 pub fn json_lines<'a>(rows: impl Iterator<Item = ExportRow<'a>>) -> Vec<u8> {

@@ -210,6 +210,9 @@ fn export_has_the_live_status_and_no_formula() {
     assert_eq!(titles[3], format!("'{MARKUP}"));
     app.run(&["export", "--format", "csv"]).code(0).says("'=1");
     app.run(&["export", "--output", "README.md"]).code(2);
+    app.run(&["export", "--output", "../plan.csv"]).code(0);
+    app.write("../plan.csv", table.replacen(",checksums", ",checksums,mine", 1));
+    app.run(&["export", "--output", "../plan.csv"]).code(2);
 }
 
 #[test]
