@@ -21,7 +21,10 @@ const REBASE_STATES: [&str; 2] = ["rebase-merge", "rebase-apply"];
 impl Worktree {
     /// The branch that a stopped rebase will overwrite when it ends. Until then the worktree is detached.
     pub fn rebased_branch(&self) -> Option<String> {
-        let repo = self.branch.is_none().then(|| Repo::open(&self.path).ok())??;
+        if self.branch.is_some() {
+            return None;
+        }
+        let repo = Repo::open(&self.path).ok()?;
         let read = |state: &&str| std::fs::read_to_string(repo.git_dir().join(state).join("head-name")).ok();
         Some(REBASE_STATES.iter().find_map(read)?.trim_end().strip_prefix("refs/heads/")?.to_owned())
     }

@@ -64,13 +64,13 @@ pub fn base_of(repo: &Repo, earlier: impl IntoIterator<Item = Oid>, tip: Oid, ta
 /// 3. If that conflicts, on one of the commits that took the place of `base`. The conflict is then an ordinary one.
 /// 4. Else the work needs what was dropped, and only the commits before the first conflict are kept.
 pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
-    let own = commits(repo, &["--first-parent"], base, tip)?;
+    let own = line_between(repo, base, tip)?;
     let mut replayed = target;
     for commit in own.iter().filter(|commit| commit.parents.len() == 1) {
         let Some(tree) = apply(repo, commit.id, &commit.parents, replayed)? else { break };
         replayed = repo.write_commit(tree, &[replayed], &commit.message)?;
     }
-    let early = commits(repo, &["--first-parent"], base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
+    let early = line_between(repo, base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
     for onto in [target].into_iter().chain(early.rev()).chain(repo.merge_base(base, target)) {
         match (apply(repo, tip, &[base], onto)?, own.first()) {
             (Some(tree), Some(first)) if tree != repo.commit(replayed)?.tree => {
@@ -83,9 +83,9 @@ pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
     Ok(replayed)
 }
 
-/// Those that `tip` has and `base` lacks, oldest first.
-fn commits(repo: &Repo, options: &[&str], base: Oid, tip: Oid) -> Result<Vec<Commit>> {
-    let listed = repo.git().args(["rev-list", "--reverse"]).args(options).arg(format!("{base}..{tip}")).text()?;
+/// The commits of the first-parent line of `tip` that `base` lacks, oldest first.
+fn line_between(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Commit>> {
+    let listed = repo.git().args(["rev-list", "--reverse", "--first-parent", &format!("{base}..{tip}")]).text()?;
     listed.lines().filter_map(|id| id.parse().ok()).map(|id| repo.commit(id)).collect()
 }
 

@@ -72,8 +72,8 @@ impl Baseline {
         Ok(Self { written: files::read_json(&record)?.unwrap_or_default(), record, workdir: workdir.to_owned() })
     }
 
-    /// Forgets the files of which `commits` hold an edited version, or that they move. They are part of the work from then on, even if a
-    /// later edit takes one back to what `setup` wrote, as when a dependency leaves a lock file again.
+    /// Forgets the files of which `commits` hold an edited version, or that they move. They are part of the work from
+    /// then on, even if a later edit takes one back to what `setup` wrote, as when a dependency leaves a lock file again.
     pub(super) fn forget_edited(&mut self, repo: &Repo, commits: &[Additions]) -> Result<()> {
         let before = self.written.files.len();
         let Some(prepared_on) = self.written.head else { return Ok(()) };

@@ -142,10 +142,10 @@ impl ImportMark {
         // Another file of the same plan may have no place for a field, and its silence then takes nothing away.
         let has_a_say = |name: &str| is_own_mark || STANDING.contains(&name) || update.fields_in_use.contains(name);
         for name in self.0.keys().filter(|name| !new.0.contains_key(*name) && has_a_say(name)) {
-            changed |= match LISTS.into_iter().find(|list| list == name) {
-                Some(list) => self.merge_list(task, list, Vec::new(), &new),
-                None => task.shift_remove(name).is_some(),
-            };
+            match LISTS.into_iter().find(|list| list == name) {
+                Some(list) => drop(self.merge_list(task, list, Vec::new(), &new)),
+                None => drop(task.shift_remove(name)),
+            }
         }
         for (name, value) in wanted.into_iter().filter(|(name, _)| self.0.get(name) != new.0.get(name)) {
             match (LISTS.into_iter().find(|list| *list == name), value) {
@@ -163,22 +163,21 @@ impl ImportMark {
         Applied { has_changed: changed, ..applied }
     }
 
-    /// True if the list has changed.
+    /// True if the list has gained an entry.
     fn merge_list(&self, task: &mut Map<String, Value>, list: &'static str, wanted: Vec<Value>, new: &Self) -> bool {
         let (gave, gives) = (self.gave(list), new.gave(list));
         let mut entries = task.get_mut(list).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-        let before = entries.len();
         entries.retain(|entry| !gave(entry_text(entry)) || gives(entry_text(entry)));
         let kept = entries.len();
         let present: HashSet<u32> = entries.iter().map(|entry| entry_checksum(list, entry_text(entry))).collect();
         let is_new = |entry: &str| !gave(entry) && !present.contains(&entry_checksum(list, entry));
         entries.extend(wanted.into_iter().filter(|entry| is_new(entry_text(entry))));
-        let has_changed = kept < before || entries.len() > kept;
+        let grew = entries.len() > kept;
         match entries.is_empty() {
             true => task.shift_remove(list),
             false => task.insert(list.to_owned(), entries.into()),
         };
-        has_changed
+        grew
     }
 
     /// Moves a task that has left its source to the backlog, once. It comes out again if it returns.

@@ -20,16 +20,16 @@ pub struct Document<'a> {
     root: Value,
     /// The text of the list of tasks.
     list: &'a str,
-    tasks: Vec<Task<'a>>,
+    tasks: Vec<LazyTask<'a>>,
 }
 
 /// A task stays text until an edit opens it, since a parsed graph takes three times the memory of its file.
-enum Task<'a> {
+enum LazyTask<'a> {
     Unopened { id: CompactString, text: &'a str },
     Open(Value),
 }
 
-impl Task<'_> {
+impl LazyTask<'_> {
     fn id(&self) -> &str {
         match self {
             Self::Unopened { id, .. } => id,
@@ -96,7 +96,7 @@ impl<'a> Document<'a> {
         let members = json::members(text).map_err(|_| wrong_shape())?;
         let &(_, list) = members.iter().find(|(key, _)| key == "tasks").ok_or_else(wrong_shape)?;
         let tasks = json::elements(list).ok().filter(|tasks| tasks.iter().all(|task| task.starts_with('{')));
-        let unopened = |text: &'a str| Ok(Task::Unopened { id: id_of(&parse(text, TASK_DEPTH)?).into(), text });
+        let unopened = |text: &'a str| Ok(LazyTask::Unopened { id: id_of(&parse(text, TASK_DEPTH)?).into(), text });
         let tasks = tasks.ok_or_else(wrong_shape)?.into_par_iter().map(unopened).collect::<Result<_, String>>()?;
         let mut root = Map::new();
         for (key, part) in members {
@@ -117,7 +117,7 @@ impl<'a> Document<'a> {
     /// This is for an edit of many tasks, which need not all be open at once.
     pub fn finish_with(&self, tasks: impl Iterator<Item = Option<Value>>) -> Vec<u8> {
         let tasks = tasks.enumerate().map(|(index, new)| match (new, self.tasks.get(index)) {
-            (None, Some(Task::Open(task))) => Some(Cow::Borrowed(task)),
+            (None, Some(LazyTask::Open(task))) => Some(Cow::Borrowed(task)),
             (new, _) => new.map(Cow::Owned),
         });
         json::patch_with_list(self.text, &self.root, self.list, tasks)
@@ -151,7 +151,7 @@ impl<'a> Document<'a> {
 
     /// Appends `task` as it is, and returns its position.
     pub fn push(&mut self, task: Map<String, Value>) -> usize {
-        self.tasks.push(Task::Open(task.into()));
+        self.tasks.push(LazyTask::Open(task.into()));
         self.tasks.len() - 1
     }
 
@@ -174,7 +174,7 @@ impl<'a> Document<'a> {
     fn ids(&self, lists: &'static [&str]) -> impl Iterator<Item = &str> + Clone {
         let tasks = if lists.contains(&"tasks") { &self.tasks[..] } else { &[] };
         let others = lists.iter().filter_map(|list| self.root[list].as_array()).flatten();
-        tasks.iter().map(Task::id).chain(others.map(id_of))
+        tasks.iter().map(LazyTask::id).chain(others.map(id_of))
     }
 
     fn position(&self, name: &str) -> Result<usize> {
@@ -301,7 +301,7 @@ impl<'a> Document<'a> {
         self.tasks.par_iter_mut().for_each(|task| {
             let mut copy = task.read();
             if follow_links(&mut copy, follow) {
-                *task = Task::Open(copy);
+                *task = LazyTask::Open(copy);
             }
         });
     }
