@@ -24,19 +24,23 @@ pub struct LocalPlan {
 }
 
 impl LocalPlan {
-    /// A snapshot with no records and an empty journal.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(Parts {
-            now: exec::now(),
-            source: Source { description: LOCAL_SOURCE.to_owned(), ..Source::default() },
-            heads: Heads::default(),
-            policy: Arc::new(self.policy.clone()),
-            plan: Ok(self.plan.clone()),
-            records: Records::default(),
-            journal: Ok(Journal::new(String::new(), None, Vec::new())),
-            run: None,
-        })
+        snapshot_of(self.plan.clone(), self.policy.clone())
     }
+}
+
+/// A snapshot with no records and an empty journal.
+pub fn snapshot_of(plan: Plan, policy: Policy) -> Snapshot {
+    Snapshot::new(Parts {
+        now: exec::now(),
+        source: Source { description: LOCAL_SOURCE.to_owned(), ..Source::default() },
+        heads: Heads::default(),
+        policy: Arc::new(policy),
+        plan: Ok(plan),
+        records: Records::default(),
+        journal: Ok(Journal::new(String::new(), None, Vec::new())),
+        run: None,
+    })
 }
 
 pub fn invalid_here(problems: Vec<Problem>) -> Error {

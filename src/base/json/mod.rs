@@ -4,7 +4,7 @@ mod patch;
 mod spans;
 mod strict;
 
-pub use patch::{patch, patch_with_list};
+pub use patch::{Sink, patch, patch_with_list};
 pub use spans::{Lines, PathPart, elements, locate, members, offset};
 pub use strict::{MAX_DEPTH, check_values, parse, parse_at_depth, reason, syntax_fault};
 

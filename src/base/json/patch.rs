@@ -11,10 +11,15 @@ use crate::base::text::newline;
 /// What a list is to hold at one position. `None` leaves the old element as it is.
 type Element<'a> = Option<Cow<'a, Value>>;
 
+/// Takes a text in parts.
+pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// `text`, which is valid JSON, changed to parse to `new`. New parts copy the layout of their neighbours.
 /// It may start with a byte order mark.
 pub fn patch(text: &str, new: &Value) -> Vec<u8> {
-    Patcher::new(text, None).run(new)
+    let mut patched = Vec::new();
+    Patcher::new(text, None, &mut |part| patched.extend_from_slice(part)).run(new);
+    patched
 }
 
 /// As [`patch`], but `list`, which is a slice of `text`, gets `elements` whatever `new` has in its place. Each is
@@ -24,8 +29,9 @@ pub fn patch_with_list<'a>(
     new: &Value,
     list: &'a str,
     elements: impl Iterator<Item = Element<'a>> + 'a,
-) -> Vec<u8> {
-    Patcher::new(text, Some(LongList { raw: list, elements: Box::new(elements) })).run(new)
+    out: Sink<'a>,
+) {
+    Patcher::new(text, Some(LongList { raw: list, elements: Box::new(elements) }), out).run(new);
 }
 
 fn means(raw: &str, value: &Value) -> bool {
@@ -78,25 +84,22 @@ struct Patcher<'a> {
     colon: &'a str,
     /// Until it has been written.
     list: Option<LongList<'a>>,
-    out: Vec<u8>,
+    out: Sink<'a>,
 }
 
 impl<'a> Patcher<'a> {
-    fn new(text: &'a str, list: Option<LongList<'a>>) -> Self {
+    fn new(text: &'a str, list: Option<LongList<'a>>, out: Sink<'a>) -> Self {
         let root = text.trim_start_matches('\u{feff}').trim();
         let unit = root.lines().nth(1).map(indent_of).unwrap_or("  ");
         let colon = if root.contains("\": ") || !root.contains("\":") { ": " } else { ":" };
-        // Room that stays unused costs nothing, while outgrowing it would copy a large result.
-        let out = Vec::with_capacity(text.len() * 2);
         Self { text, root, newline: newline(text), unit, colon, list, out }
     }
 
-    fn run(mut self, new: &Value) -> Vec<u8> {
+    fn run(mut self, new: &Value) {
         let start = offset(self.text, self.root);
         self.put(&self.text[..start]);
         self.value(self.root, new, Layout::of(self.root), "");
         self.put(&self.text[start + self.root.len()..]);
-        self.out
     }
 
     fn value(&mut self, raw: &'a str, new: &Value, layout: Layout, indent: &str) {
@@ -202,11 +205,11 @@ impl<'a> Patcher<'a> {
     }
 
     fn put(&mut self, text: &str) {
-        self.out.extend_from_slice(text.as_bytes());
+        (self.out)(text.as_bytes());
     }
 
     fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
-        serde_json::to_writer(&mut self.out, value).expect("a JSON value can be written to memory");
+        self.put(&serde_json::to_string(value).expect("a JSON value can be written to memory"));
     }
 
     fn key(&mut self, key: &str) {
@@ -305,7 +308,11 @@ mod tests {
         let patched = |text: &str, new: Vec<Option<Value>>| {
             let list = members(text).unwrap()[0].1;
             let new = new.into_iter().map(|value| value.map(Cow::Owned));
-            String::from_utf8(patch_with_list(text, &json!({"tasks": [], "n": 1}), list, new)).unwrap()
+            let mut patched = Vec::new();
+            patch_with_list(text, &json!({"tasks": [], "n": 1}), list, new, &mut |part| {
+                patched.extend_from_slice(part)
+            });
+            String::from_utf8(patched).unwrap()
         };
         let text = "{ \"t\\u0061sks\" :[{\"a\" : 1e0},\t{\"a\" : 2e0, \"b\": 0}\r\n], \"n\": 1 }";
         assert_eq!(patched(text, vec![None, None]), text);

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::entry_text;
 use super::links::Links;
-use super::mark::{Applied, LISTS, MEANING, entry_checksum};
+use super::mark::{Applied, LISTS, LedgerSay, MEANING, entry_checksum};
 use crate::import::checksums::RowEdits;
 
 /// `wanted` is the task that the row asks for. One that `is_frozen` keeps its [`MEANING`].
@@ -36,8 +36,19 @@ pub fn apply(
     }
     // Other rows may have named it as their parent.
     add_missing(task, "complete", entries(wanted, "complete"));
-    // Whoever edits a status has seen the ledger, and so may revise it.
-    Applied { has_changed: *task != before, may_revise_ledger: true, withheld }
+    Applied { has_changed: *task != before, ledger_say: LedgerSay::Edited, withheld }
+}
+
+/// Ends the task's wait for `children`. True if it waited for any.
+pub fn remove_children(task: &mut Map<String, Value>, children: &[&str]) -> bool {
+    let children: HashSet<u32> = children.iter().map(|id| entry_checksum("complete", id)).collect();
+    let mut stays = entries(task, "complete").to_vec();
+    stays.retain(|entry| !children.contains(&entry_checksum("complete", entry_text(entry))));
+    let has_changed = stays.len() < entries(task, "complete").len();
+    if has_changed {
+        remove_others(task, "complete", &stays);
+    }
+    has_changed
 }
 
 fn entries<'a>(task: &'a Map<String, Value>, list: &str) -> &'a [Value] {

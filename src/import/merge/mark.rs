@@ -39,10 +39,21 @@ pub struct MarkUpdate<'a> {
 #[derive(Clone, Default)]
 pub struct Applied {
     pub has_changed: bool,
-    /// A source may do so if it had itself closed the task at the last import.
-    pub may_revise_ledger: bool,
+    pub ledger_say: LedgerSay,
     /// The fields that the source has changed and the task has kept.
     pub withheld: Vec<&'static str>,
+}
+
+/// What say the source has in the task's ledger file.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LedgerSay {
+    /// It may write one where there is none.
+    #[default]
+    FirstTime,
+    /// It had closed the task at the last import. So it may revise that file, but not bring back one that was removed.
+    ClosedBefore,
+    /// Somebody has edited the status in an export, with the ledger before their eyes. Both are allowed.
+    Edited,
 }
 
 /// The mark as the graph has it.
@@ -123,7 +134,8 @@ impl ImportMark {
             None => (name.clone(), vec![checksum(value)]),
         };
         let mut new = Self(wanted.iter().map(sums).chain(is_closed.then(|| (CLOSED.to_owned(), Vec::new()))).collect());
-        let mut applied = Applied { may_revise_ledger: self.gave_field(CLOSED), ..Applied::default() };
+        let ledger_say = if self.gave_field(CLOSED) { LedgerSay::ClosedBefore } else { LedgerSay::FirstTime };
+        let mut applied = Applied { ledger_say, ..Applied::default() };
         for name in MEANING.into_iter().filter(|_| is_frozen) {
             if self.0.get(name) != new.0.get(name) && task.get(name) != wanted.get(name) {
                 applied.withheld.push(name);

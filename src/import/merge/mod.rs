@@ -19,11 +19,12 @@ use serde_json::Value;
 use self::existing::{ExistingEdge, ExistingTask};
 use self::kin::Kin;
 use self::links::Links;
-use self::mark::Applied;
+use self::mark::{Applied, LedgerSay};
 use self::names::IdPool;
 use self::placement::Placement;
 use self::rewrite::{GraphRewrite, Rewritten};
 use super::{ImportSource, ImportedItem, State};
+use crate::base::json::Sink;
 use crate::base::{Problem, Result, Timestamp, text};
 use crate::model::plan::Key;
 use crate::model::plan::edit::Document;
@@ -32,6 +33,8 @@ use crate::model::plan::ledger::{self, Status};
 /// What the plan knows beside its graph.
 pub struct Known<'a> {
     pub ledger: &'a dyn Fn(&Key) -> Option<Status>,
+    /// Whether any commit of the plan's history has had a ledger file for the task.
+    pub had_ledger_file: &'a dyn Fn(&Key) -> bool,
     /// Whether a worker holds the task or a run has merged it, which nobody else may then close.
     pub is_held: &'a dyn Fn(&Key) -> bool,
     /// Whether the task is held or finished, or that cannot be ruled out.
@@ -45,8 +48,6 @@ pub struct Known<'a> {
 
 #[derive(Debug, Default)]
 pub struct Imported {
-    /// The graph's new file.
-    pub graph: Vec<u8>,
     /// Ledger files to write, by path.
     pub ledger: Vec<(String, String)>,
     pub outcome: ItemOutcome,
@@ -72,7 +73,13 @@ pub struct ItemOutcome {
     pub notes: Vec<Problem>,
 }
 
-pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_>) -> Result<Imported> {
+/// `graph` gets the graph's new file.
+pub fn merge(
+    mut document: Document<'_>,
+    source: &ImportSource,
+    known: &Known<'_>,
+    graph: Sink<'_>,
+) -> Result<Imported> {
     let mut notes = source.notes.clone();
     let existing = ExistingTask::all(&document);
     let kin = Kin::find(&existing, source, known);
@@ -93,16 +100,21 @@ pub fn merge(mut document: Document<'_>, source: &ImportSource, known: &Known<'_
         links: &links,
         placements: &placements,
     };
-    let Rewritten { file, applied, shelved } = rewrite.run(&document);
+    let Rewritten { applied, shelved } = rewrite.run(&document, graph);
 
-    let mut merged =
-        Imported { graph: file, ledger: Vec::new(), outcome: ItemOutcome { notes, ..ItemOutcome::default() } };
+    let mut merged = Imported { ledger: Vec::new(), outcome: ItemOutcome { notes, ..ItemOutcome::default() } };
     let needed = needed_by_complete_tasks(&existing, &names, known);
     for (at, applied) in applied.iter().enumerate() {
         let node = names.nodes[at];
         if names.speaks_of(at, "stage") {
-            let may_revise = applied.may_revise_ledger && !needed.contains(&node);
-            merged.record(&source.items[at], &names.ids[node], origin, known, may_revise);
+            merged.record(
+                &source.items[at],
+                &names.ids[node],
+                origin,
+                known,
+                applied.ledger_say,
+                needed.contains(&node),
+            );
         }
         merged.outcome.count(&rewrite, at, applied);
     }
@@ -167,8 +179,17 @@ fn entry_text(entry: &Value) -> &str {
 
 impl Imported {
     /// Brings the ledger in line with the item. A record of work done here is never touched.
-    fn record(&mut self, item: &ImportedItem, id: &str, origin: &str, known: &Known<'_>, may_revise: bool) {
+    fn record(
+        &mut self,
+        item: &ImportedItem,
+        id: &str,
+        origin: &str,
+        known: &Known<'_>,
+        say: LedgerSay,
+        is_needed: bool,
+    ) {
         let key = Key::of(id);
+        let may_revise = say != LedgerSay::FirstTime && !is_needed;
         let wanted = match item.state {
             State::Done => Some(Status::Inherited),
             State::Cancelled => Some(Status::Superseded),
@@ -190,6 +211,9 @@ impl Imported {
                 return note(
                     "closed in the source, but a worker holds it here or a run has merged it, so it stays open",
                 );
+            }
+            (None, _) if say == LedgerSay::ClosedBefore && (known.had_ledger_file)(&key) => {
+                return note("still closed in the source, but it has been reopened here, so it stays open");
             }
             (None, Some(status)) => status,
         };

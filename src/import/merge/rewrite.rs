@@ -1,6 +1,6 @@
 //! Writing the graph's new file, one task at a time, so that a large plan is in memory only as text.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -10,6 +10,7 @@ use super::mark::{Applied, MarkUpdate};
 use super::names::IdPool;
 use super::placement::{Placement, declared};
 use super::{ImportSource, Known, edits};
+use crate::base::json::Sink;
 use crate::base::text;
 use crate::model::plan::Key;
 use crate::model::plan::edit::Document;
@@ -29,7 +30,6 @@ pub struct GraphRewrite<'a> {
 }
 
 pub struct Rewritten {
-    pub file: Vec<u8>,
     /// By item.
     pub applied: Vec<Applied>,
     /// The nodes that have left the source, and have now gone to the backlog.
@@ -37,35 +37,40 @@ pub struct Rewritten {
 }
 
 impl GraphRewrite<'_> {
-    pub fn run(&self, document: &Document<'_>) -> Rewritten {
+    pub fn run(&self, document: &Document<'_>, out: Sink<'_>) -> Rewritten {
         let first = |list: &str| declared(document.root(), list)[0].into();
         let defaults: [(&str, Value); 4] =
             [("priority", 2.into()), ("size", "M".into()), ("lane", first("lanes")), ("repo", first("repositories"))];
         let fields_in_use = self.source.items.iter().flat_map(|item| item.fields.keys()).map(String::as_str).collect();
         let mut applied = vec![Applied::default(); self.source.items.len()];
         let mut shelved = Vec::new();
+        let moved_children = self.moved_children();
         let new_version = |(node, item): (usize, Option<usize>)| {
             let is_new = node >= self.existing.len();
-            if item.is_none() && !self.is_to_be_shelved(node) {
+            let moved = moved_children.get(&node);
+            if item.is_none() && moved.is_none() && !self.is_to_be_shelved(node) {
                 return None;
             }
             let mut task = if is_new { json!({ "id": self.names.ids[node] }) } else { document.read_task(node) };
             let fields = task.as_object_mut().expect("a document's tasks are objects");
+            let has_lost_child = moved.is_some_and(|children| edits::remove_children(fields, children));
             let has_changed = match item {
                 Some(at) => {
                     applied[at] = self.apply(at, fields, &defaults, &fields_in_use);
+                    applied[at].has_changed |= has_lost_child;
                     applied[at].has_changed
                 }
+                None if !self.is_to_be_shelved(node) => false,
                 None => {
                     let is_first_time = self.existing[node].mark().shelve(fields);
                     shelved.extend(is_first_time.then_some(node));
                     is_first_time
                 }
             };
-            (is_new || has_changed).then_some(task)
+            (is_new || has_changed || has_lost_child).then_some(task)
         };
-        let file = document.finish_with(self.names.items_by_node().into_iter().enumerate().map(new_version));
-        Rewritten { file, applied, shelved }
+        document.finish_with(self.names.items_by_node().into_iter().enumerate().map(new_version), out);
+        Rewritten { applied, shelved }
     }
 
     /// The held or finished task that the item `at` may repeat, if that keeps its new task in the backlog.
@@ -76,6 +81,21 @@ impl GraphRewrite<'_> {
 
     pub fn is_new(&self, at: usize) -> bool {
         self.names.nodes[at] >= self.existing.len()
+    }
+
+    /// By node: the children whose row of the plan's own export now names another parent, or none.
+    fn moved_children(&self) -> HashMap<usize, Vec<&str>> {
+        let mut moved: HashMap<usize, Vec<&str>> = HashMap::new();
+        for (at, &node) in self.names.nodes.iter().enumerate() {
+            if self.names.edits[at].is_some_and(|edits| edits.has("parent"))
+                && let Some(task) = self.existing.get(node)
+                && let Some(old) = task.parent.as_ref().and_then(|name| self.names.existing(name))
+                && !self.links[at].parents.contains(&old)
+            {
+                moved.entry(old).or_default().push(&task.id);
+            }
+        }
+        moved
     }
 
     fn is_to_be_shelved(&self, node: usize) -> bool {

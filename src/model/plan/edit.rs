@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::graph::REQUEST_FIELDS;
 use super::{Id, Key};
+use crate::base::json::Sink;
 use crate::base::{Error, Result, json, text};
 
 /// A graph file, open for editing. It need not be valid: an edit may be the repair.
@@ -108,19 +109,19 @@ impl<'a> Document<'a> {
         Ok(Self { text, root: root.into(), list, tasks })
     }
 
-    /// The file's new content.
-    pub fn finish(&self) -> Vec<u8> {
-        self.finish_with(self.tasks.iter().map(|_| None))
+    /// Writes the file's new content.
+    pub fn finish(&self, out: Sink<'_>) {
+        self.finish_with(self.tasks.iter().map(|_| None), out);
     }
 
     /// The same with new versions of the tasks, in their order, and then more tasks. `None` leaves one as it is.
     /// This is for an edit of many tasks, which need not all be open at once.
-    pub fn finish_with(&self, tasks: impl Iterator<Item = Option<Value>>) -> Vec<u8> {
+    pub fn finish_with(&self, tasks: impl Iterator<Item = Option<Value>>, out: Sink<'_>) {
         let tasks = tasks.enumerate().map(|(index, new)| match (new, self.tasks.get(index)) {
             (None, Some(LazyTask::Open(task))) => Some(Cow::Borrowed(task)),
             (new, _) => new.map(Cow::Owned),
         });
-        json::patch_with_list(self.text, &self.root, self.list, tasks)
+        json::patch_with_list(self.text, &self.root, self.list, tasks, out);
     }
 
     /// The graph without its tasks.

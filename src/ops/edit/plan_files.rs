@@ -7,8 +7,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::tree::Tree;
+use crate::base::json::Sink;
 use crate::base::{Error, Oid, Problem, Result, text};
-use crate::exec::{Staged, both, files};
+use crate::exec::{Spool, Staged, both, files};
 use crate::git::Repo;
 use crate::model::plan::LedgerFiles;
 use crate::model::plan::edit::Document;
@@ -40,6 +41,8 @@ pub struct PlanFiles<'a> {
     plan: Tree<'a>,
     design: Tree<'a>,
     pub(super) changed: Changes,
+    /// `changed` has a graph that is known to differ from the original.
+    is_graph_rewritten: bool,
 }
 
 impl<'a> PlanFiles<'a> {
@@ -61,6 +64,7 @@ impl<'a> PlanFiles<'a> {
             plan,
             design,
             changed: Changes::new(),
+            is_graph_rewritten: false,
         }
     }
 
@@ -70,10 +74,12 @@ impl<'a> PlanFiles<'a> {
 
     /// The repository with the graph, and the commit that the edit starts from.
     pub(super) fn graph_history(&self) -> (&'a Repo, Option<Oid>) {
-        match self.design {
-            Tree::Worktree(repo) => (repo, repo.ref_target("HEAD")),
-            Tree::Commit(origin, commit) => (&origin.repo, commit),
-        }
+        self.design.history()
+    }
+
+    /// The same for the ledger.
+    pub fn ledger_history(&self) -> (&'a Repo, Option<Oid>) {
+        self.plan.history()
     }
 
     /// In bytes, and 0 if there is no graph.
@@ -107,22 +113,36 @@ impl<'a> PlanFiles<'a> {
     }
 
     pub fn graph(&self) -> Result<Cow<'_, [u8]>> {
-        self.read(&self.graph_path)?.ok_or_else(|| match self.snapshot.map(Snapshot::plan) {
+        self.read(&self.graph_path)?.ok_or_else(|| self.no_graph())
+    }
+
+    fn no_graph(&self) -> Error {
+        match self.snapshot.map(Snapshot::plan) {
             Some(Err(not_merged)) => not_merged,
             _ => Error::invalid(format!("there is no {} here", self.graph_path)).hint(local_plan::NO_GRAPH_HINT),
-        })
+        }
     }
 
     pub fn edit_graph<T>(&mut self, edit: impl FnOnce(&mut Document<'_>) -> Result<T>) -> Result<T> {
-        let bytes = self.graph()?;
-        let mut document = Document::parse(&self.graph_path, &bytes)?;
-        let value = edit(&mut document)?;
-        self.write_graph(document.finish());
-        Ok(value)
+        self.rewrite_graph(|mut document, out| edit(&mut document).inspect(|_| document.finish(out)))
     }
 
-    pub fn write_graph(&mut self, file: Vec<u8>) {
-        self.changed.insert(self.graph_path.clone(), Some(file));
+    /// `rewrite` writes the whole new file. That waits on disk, so that a large graph is not in memory twice.
+    pub fn rewrite_graph<T>(&mut self, rewrite: impl FnOnce(Document<'_>, Sink<'_>) -> Result<T>) -> Result<T> {
+        let old = self.graph()?;
+        let mut new = Spool::default();
+        // The rest of the old file, for as long as the new one is the same.
+        let mut rest = Some(&*old);
+        let value = rewrite(Document::parse(&self.graph_path, &old)?, &mut |part| {
+            rest = rest.and_then(|rest| rest.strip_prefix(part));
+            new.push(part);
+        })?;
+        if rest != Some(&[]) {
+            drop(old);
+            self.changed.insert(self.graph_path.clone(), Some(new.into_bytes()?));
+            self.is_graph_rewritten = true;
+        }
+        Ok(value)
     }
 
     /// The plan as it would be, or with `edited` false as it is.
@@ -143,10 +163,14 @@ impl<'a> PlanFiles<'a> {
     }
 
     /// The plan as the edit has left it so far, unless that has faults.
-    pub fn valid_plan(&self) -> Result<LocalPlan> {
-        let valid = self.validate(true)?.map_err(local_plan::invalid_here)?;
+    pub fn valid_plan(&self) -> Result<(Plan, Policy)> {
+        self.validate(true)?.map_err(local_plan::invalid_here)?.ok_or_else(|| self.no_graph())
+    }
+
+    /// The same with a copy of the graph's text.
+    pub fn valid_plan_with_text(&self) -> Result<LocalPlan> {
+        let (plan, policy) = self.valid_plan()?;
         let graph_text = text::decode_owned(self.graph()?.into_owned()).map_err(Error::invalid)?;
-        let (plan, policy) = valid.expect("there is a graph");
         Ok(LocalPlan { plan, policy, graph_text })
     }
 
@@ -154,6 +178,10 @@ impl<'a> PlanFiles<'a> {
     fn drop_unchanged(&mut self) -> Result<BTreeSet<String>> {
         let mut added = BTreeSet::new();
         for (path, bytes) in std::mem::take(&mut self.changed) {
+            if self.is_graph_rewritten && path == self.graph_path {
+                self.changed.insert(path, bytes);
+                continue;
+            }
             let original = self.tree_of(&path).read(&path)?;
             if original != bytes {
                 added.extend(original.is_none().then(|| path.clone()));

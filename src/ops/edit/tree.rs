@@ -15,7 +15,15 @@ pub enum Tree<'a> {
     Commit(&'a Origin, Option<Oid>),
 }
 
-impl Tree<'_> {
+impl<'a> Tree<'a> {
+    /// Its repository, and its last commit.
+    pub(super) fn history(self) -> (&'a Repo, Option<Oid>) {
+        match self {
+            Self::Worktree(repo) => (repo, repo.ref_target("HEAD")),
+            Self::Commit(origin, commit) => (&origin.repo, commit),
+        }
+    }
+
     pub(super) fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
         match self {
             Self::Worktree(repo) => local_plan::read_within_limit(repo.require_workdir()?, path),

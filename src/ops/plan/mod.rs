@@ -12,15 +12,15 @@ use crate::agent::Agent;
 use crate::base::{Error, Kind, Problem, Result, Span, text};
 use crate::exec::{self, Progress, Watcher};
 use crate::model::answer::Proposal;
-use crate::model::plan::Key;
 use crate::model::plan::edit::Document;
 use crate::model::plan::graph::TaskKind;
+use crate::model::plan::{Key, Plan};
 use crate::model::record::{Item, State};
 use crate::model::usage::Usage;
 use crate::model::{Caller, Snapshot};
 use crate::ops::edit::recorded_keys;
 use crate::ops::edit::{Destination, Edited, PlanFiles, edit_plan};
-use crate::ops::local_plan::LocalPlan;
+use crate::ops::local_plan;
 use crate::store::{Store, View};
 use crate::views::brief::quote;
 
@@ -86,9 +86,9 @@ pub fn run(store: &Store, caller: &Caller, request: &PlanRequest, watcher: Watch
 fn look(store: &Store, request: &PlanRequest) -> Result<Brief> {
     let push = !matches!(request.destination, Destination::Worktree | Destination::DryRun { push: false });
     let looked = edit_plan(store, Destination::DryRun { push }, &format!("plan {}", exec::nonce()), |files| {
-        let plan = files.valid_plan()?;
-        with_claims(store, files, |_, snapshot| check_may_split(&request.goal, &plan, snapshot))?;
-        Brief::of(&request.goal, &plan, store.settings.here.workdir())
+        let local = files.valid_plan_with_text()?;
+        with_claims(store, files, |_, snapshot| check_may_split(&request.goal, &local.plan, snapshot))?;
+        Brief::of(&request.goal, &local, store.settings.here.workdir())
     });
     looked.map(|edited| edited.value)
 }
@@ -105,7 +105,8 @@ fn enter(
     let edited = edit_plan(store, request.destination, &format!("plan {}", exec::nonce()), |files| {
         with_claims(store, files, |files, snapshot| {
             // The agent took minutes, in which somebody may have claimed the task.
-            check_may_split(&request.goal, &files.valid_plan()?, snapshot)?;
+            let (plan, _) = files.valid_plan()?;
+            check_may_split(&request.goal, &plan, snapshot)?;
             let recorded = recorded_keys(store, snapshot)?;
             match ids.iter().find(|id| recorded.contains(&Key::of(id))) {
                 Some(id) => Err(rejected(format!("the ID {id} is taken"))),
@@ -116,7 +117,8 @@ fn enter(
             add_tasks(graph, &request.goal, brief, proposal);
             Ok(())
         })?;
-        result = Some(files.valid_plan()?.snapshot());
+        let (plan, policy) = files.valid_plan()?;
+        result = Some(local_plan::snapshot_of(plan, policy));
         files.updates_views = true;
         files.message = match &request.goal {
             Goal::Split(name) => format!("Split task {}", text::printable(name)),
@@ -169,14 +171,14 @@ fn with_claims<T>(
     }
 }
 
-fn check_may_split(goal: &Goal, local: &LocalPlan, snapshot: &Snapshot) -> Result<()> {
+fn check_may_split(goal: &Goal, plan: &Plan, snapshot: &Snapshot) -> Result<()> {
     let Goal::Split(name) = goal else { return Ok(()) };
-    let at = local.plan.graph.resolve(name)?;
-    let task = &local.plan.graph[at];
+    let at = plan.graph.resolve(name)?;
+    let task = &plan.graph[at];
     let claim = snapshot.records.get(&Item::task(&task.key));
     let reason = if !task.is_work() || task.kind != TaskKind::Work {
         "it has no ordinary work of its own"
-    } else if local.plan.status(at).is_some() {
+    } else if plan.status(at).is_some() {
         "it is finished"
     } else if claim.is_some_and(|claim| claim.summary().is_none_or(|summary| summary.state != State::Released)) {
         "it has been claimed, and its parts would get owners of their own"

@@ -1,9 +1,12 @@
 //! Merging a source into the plan.
 
-use crate::base::{Kind, Result, text};
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use crate::base::{Kind, Oid, Result, text};
 use crate::exec;
+use crate::git::Repo;
 use crate::import::{self, ImportSource, ItemOutcome, Known};
-use crate::model::plan::edit::Document;
 use crate::model::plan::{Key, ledger};
 use crate::model::record::{Availability, Item, State};
 use crate::model::{Caller, Snapshot};
@@ -35,6 +38,13 @@ fn read_claims(store: &Store) -> Result<Option<Snapshot>> {
     }
 }
 
+/// Where the history cannot be read, none is known, and the source then has its way.
+fn former_ledger_files((repo, tip): (&Repo, Option<Oid>)) -> HashSet<String> {
+    let log = ["log", "--format=", "--name-only", "--no-renames", "--no-show-signature", "-z"];
+    let list = |tip: Oid| repo.git().args(log).args([&tip.to_string(), "--", ledger::DIR]).fields().ok();
+    tip.and_then(list).into_iter().flatten().collect()
+}
+
 fn merge(
     store: &Store,
     files: &mut PlanFiles<'_>,
@@ -52,7 +62,10 @@ fn merge(
         let availability = snapshot.map(|snapshot| snapshot.availability(claim(key)));
         matches!(availability, Some(Availability::Delivered | Availability::Complete)) && recorded(key).is_none()
     };
+    let history = files.ledger_history();
+    let former_files = LazyCell::new(|| former_ledger_files(history));
     let known = Known {
+        had_ledger_file: &|key| former_files.contains(&ledger::path(key)),
         ledger: &|key| Some(recorded(key)?.as_ref().ok()?.status),
         is_held: &|key| claim_state(key).is_some_and(State::is_held) || is_merged_in_run(key),
         is_started: &|key| snapshot.is_none() || is_claimed(key) || recorded(key).is_some(),
@@ -60,8 +73,7 @@ fn merge(
         has_file: &|path| store.settings.plan.workdir().is_some_and(|workdir| workdir.join(path).exists()),
         now: exec::now(),
     };
-    let merged = import::merge(Document::parse(&files.graph_path, &files.graph()?)?, source, &known)?;
-    files.write_graph(merged.graph);
+    let merged = files.rewrite_graph(|document, out| import::merge(document, source, &known, out))?;
     for (path, record) in merged.ledger {
         // A record that cannot be read may still hold somebody's evidence.
         if !records.get(&path[ledger::DIR.len() + 1..]).is_some_and(Result::is_err) {

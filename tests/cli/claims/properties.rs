@@ -211,6 +211,12 @@ fn a_patched_text_holds_the_new_value() {
     }
 }
 
+fn finished(document: &Document<'_>) -> Vec<u8> {
+    let mut file = Vec::new();
+    document.finish(&mut |part| file.extend_from_slice(part));
+    file
+}
+
 #[test]
 fn a_graph_keeps_unknown_fields_through_an_edit_and_no_damage_panics() {
     for (seed, mut random) in seeds(400) {
@@ -232,13 +238,13 @@ fn a_graph_keeps_unknown_fields_through_an_edit_and_no_damage_panics() {
             if let Ok(mut document) = Document::parse("graph", &bytes) {
                 let rename = TaskEdit { id: "NEW".parse().ok(), parent: Some(Some("B".to_owned())), ..edit.clone() };
                 let _ = (document.add(&edit, &[]), document.edit("ADOPT.01", &rename));
-                assert!(Document::parse("graph", &document.finish()).is_ok(), "seed {seed}");
+                assert!(Document::parse("graph", &finished(&document)).is_ok(), "seed {seed}");
             }
         }
         let text = random_layout(&mut random, &graph);
         let mut document = Document::parse("graph", text.as_bytes()).unwrap();
         document.edit("ADOPT.01", &edit).unwrap();
-        let edited = document.finish();
+        let edited = finished(&document);
         graph["tasks"][0]["labels"] = json!(["new"]);
         assert!(Graph::parse("graph", &edited).is_ok(), "seed {seed}");
         assert_eq!(serde_json::from_slice::<Value>(&edited).unwrap(), graph, "seed {seed}");

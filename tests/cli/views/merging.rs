@@ -184,6 +184,20 @@ fn exactly_the_edited_cells_of_an_export_are_taken() {
 }
 
 #[test]
+fn a_task_that_gets_another_parent_in_an_export_no_longer_holds_up_the_old_one() {
+    let world = World::new();
+    let app = odd_plan(&world);
+    edit_export(&app, &[("D", "parent", "G")]).code(0);
+    app.publish("Give it a parent");
+    let report = edit_export(&app, &[("D", "parent", "C")]).code(0).json();
+    assert_eq!(report["updated"], json!(["C", "D", "G"]));
+    assert_eq!(["G", "C"].map(|id| task(&app, id)["complete"].clone()), [json!(["A"]), json!(["D"])]);
+    app.publish("Move it");
+    edit_export(&app, &[("D", "parent", "")]).code(0);
+    assert_eq!(task(&app, "C").get("complete"), None);
+}
+
+#[test]
 fn a_mistake_in_an_edited_export_hands_nothing_out() {
     let world = World::new();
     let app = odd_plan(&world);

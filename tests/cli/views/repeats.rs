@@ -108,3 +108,15 @@ fn a_spec_that_was_read_as_a_checklist_keeps_its_tasks() {
     assert_eq!(app.json(&["import", "tasks.md"])["added"], json!([]));
     assert_eq!(ready(&app), ["t002-p-two"]);
 }
+
+#[test]
+fn a_task_that_was_reopened_here_stays_open_and_one_whose_record_never_got_in_is_closed() {
+    let world = World::new();
+    let (app, list) = (empty(&world), "- [x] Login\n- [x] Logout\n");
+    import(&app, "TODO.md", list);
+    std::fs::remove_file(app.path.join("ledger/tasks/logout.md")).unwrap();
+    app.publish("Import");
+    app.git(&["rm", "-q", "ledger/tasks/login.md"]);
+    assert_noted(&import(&app, "TODO.md", list), "reopened here");
+    assert_eq!(ready(&app), ["login"]);
+}
