@@ -24,7 +24,14 @@ impl Snapshot {
                         Err(Unreadable::NotInGraph { renamed_to: Some(_), .. }) => {
                             format!("give it back its ID with `{}`", self.repair_command(observed))
                         }
-                        Err(Unreadable::NotInGraph { id, .. }) => format!("put {id} back into the graph"),
+                        Err(Unreadable::NotInGraph { id, .. }) => {
+                            format!(
+                                "put {id} back into the graph; to be rid of it, then run `git delivery cancel {id}`"
+                            )
+                        }
+                        Err(Unreadable::Unpublished { command }) => {
+                            format!("publish it with `{command}`, or drop it with `git branch -D {}`", observed.branch)
+                        }
                         _ => format!("after a look at `git delivery show {name}`, run `{}`", reopen_command(name)),
                     })
             }
@@ -47,6 +54,7 @@ impl Snapshot {
                 format!("git delivery edit {key} --id {id} --push")
             }
             Err(Unreadable::NotInGraph { .. }) => format!("git delivery show {}", shell_quote(name)),
+            Err(Unreadable::Unpublished { command }) => command.clone(),
             Err(_) => reopen_command(name),
         }
     }

@@ -142,7 +142,11 @@ pub fn promoted(snapshot: &Snapshot, run: &Run, by: &Worker) -> Result<Transacti
 
 /// The base of the run `name`, unless a person names another.
 pub fn usual_base(policy: &Policy, name: &Id) -> String {
-    format!("{}integration/{}", policy.ref_prefix.as_str(), name.key())
+    format!("{}{}", base_folder(policy), name.key())
+}
+
+pub fn base_folder(policy: &Policy) -> String {
+    format!("{}integration/", policy.ref_prefix.as_str())
 }
 
 /// The tasks that a run has completed, and that would have to wait for others again under the `edited` plan. The run's

@@ -225,6 +225,7 @@ impl Store {
     ) -> Result<()> {
         if elsewhere.is_none() && !transaction.is_empty() {
             self.check_is_the_store(&snapshot.policy)?;
+            self.check_is_published(transaction)?;
         }
         if let Some(task) = overtaken_merge(snapshot, transaction) {
             return Err(Error::conflict(format!("the merge of {task} is decided, and not finished yet"))

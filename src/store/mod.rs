@@ -19,6 +19,7 @@ mod record_commit;
 mod records;
 mod renames;
 mod screen;
+mod unpublished;
 mod view;
 pub mod work;
 mod writer;
@@ -41,6 +42,7 @@ use self::cache::Cache;
 use self::folder::Folder;
 use self::plans::Plans;
 use self::record_cache::RecordCache;
+use self::unpublished::Unpublished;
 use crate::base::{Error, Result};
 use crate::exec;
 use crate::git::url::Address;
@@ -66,6 +68,8 @@ pub struct Store {
     journal: RefCell<Option<Folder<bytes::Bytes>>>,
     records: RefCell<Option<RecordCache>>,
     seen: RefCell<Seen>,
+    /// As of the last read.
+    unpublished: RefCell<Unpublished>,
     /// The tasks whose records every read has, archived or not.
     followed: RefCell<HashSet<Key>>,
     warnings: RefCell<Vec<String>>,
@@ -102,6 +106,7 @@ impl Store {
             journal: RefCell::default(),
             records: RefCell::default(),
             seen: RefCell::default(),
+            unpublished: RefCell::default(),
             followed: RefCell::default(),
             warnings: RefCell::default(),
         })

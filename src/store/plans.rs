@@ -15,7 +15,7 @@ use crate::base::{Error, Oid, Problem, Result, json, text};
 use crate::git::{Listing, Repo};
 use crate::model::Snapshot;
 use crate::model::plan::ledger::{self, Faults, Header, Status};
-use crate::model::plan::{Graph, POLICY_PATH, Plan, Policy, TaskIx, graph};
+use crate::model::plan::{Graph, Key, POLICY_PATH, Plan, Policy, TaskIx, graph};
 
 type Ledger = Folder<Result<Header, Faults>>;
 
@@ -47,12 +47,20 @@ pub(super) fn invalid_plan(source: &str, problems: Vec<Problem>) -> Error {
     .cause(crate::base::Cause::InvalidPlan)
 }
 
-/// The faults show only with the ledger of a run's base, so `check` would find none.
-fn unfit_for_run(source: &str, problems: Vec<Problem>) -> Error {
+/// The faults show only with the ledger of a run's base, so `check` would find none. `removed` are the tasks in that
+/// ledger that the graph lacks.
+fn unfit_for_run(source: &str, problems: Vec<Problem>, removed: &[&str]) -> Error {
     let message =
         format!("the plan on {source} is invalid with the ledger on the run's base, so it authorises no work there");
-    Error { message, ..invalid_plan(source, problems) }
-        .hint("take back the change to those tasks, as with `git delivery edit CHILD --unset parent --push`")
+    let hint = match removed {
+        [] => "take back the change to those tasks, as with `git delivery edit CHILD --unset parent --push`".to_owned(),
+        [first, ..] => format!(
+            "put {} back into the graph; to be rid of such a task and its work, then run `git delivery revert {first}` \
+             and `git delivery cancel {first}`",
+            text::list(removed)
+        ),
+    };
+    Error { message, ..invalid_plan(source, problems) }.hint(hint)
 }
 
 impl Store {
@@ -144,9 +152,11 @@ impl Store {
                         files.insert(name, on_base);
                     }
                 }
-                match Plan::new(graph.clone(), files) {
-                    Err(problems) if Plan::new(graph, on_default.clone()).is_ok() => {
-                        return Err(unfit_for_run(&self.origin.describe(branch), problems));
+                match Plan::new(graph.clone(), files.iter().map(|(name, file)| (*name, *file))) {
+                    Err(problems) if Plan::new(graph.clone(), on_default.clone()).is_ok() => {
+                        let keys = files.keys().map(|name| name.trim_end_matches(".md"));
+                        let removed: Vec<&str> = keys.filter(|key| graph.find(&Key::of(key)).is_none()).collect();
+                        return Err(unfit_for_run(&self.origin.describe(branch), problems, &removed));
                     }
                     plan => plan.map(|plan| plan.with_default_ledger(on_default)),
                 }

@@ -2,16 +2,14 @@
 
 use std::cell::LazyCell;
 
-use super::archive::is_archived;
-use super::origin::EMBEDDED;
 use super::record_cache::{Parsed, RecordCache};
 use super::record_commit::{descends, has_had_record, parse_commit};
 use super::{Pin, Store, Want};
-use crate::base::{Heads, Oid, Result, Timestamp, text};
+use crate::base::{Heads, Oid, Result, Timestamp};
 use crate::local::{Seen, Sighting};
 use crate::model::plan::{Key, Policy};
 use crate::model::record::{self, Branch, Epoch, Item, Kind, Unreadable};
-use crate::model::{Observed, Records, run};
+use crate::model::{Observed, Records};
 
 /// The record branches of a listing, with what is known of each so far.
 pub(super) struct Listed<'a> {
@@ -177,55 +175,6 @@ impl Store {
         };
         // A read-only clone or a full disk can still read, and has only a shorter memory.
         let _ = self.seen.borrow().record(&self.seen_path(), sightings, is_newer);
-    }
-
-    /// Records made before the clone had a remote still have owners. Until they are published, their items are not free.
-    fn mark_unpublished(&self, observed: &mut Vec<Observed>, heads: &Heads, policy: &Policy) -> Result<()> {
-        let repo = &self.origin.repo;
-        let was_embedded = || repo.state_dir().join("stores").join(EMBEDDED).join("seen").exists();
-        let Some(remote) = self.origin.remote.as_ref().filter(|_| was_embedded()) else { return Ok(()) };
-        let mut patterns = std::collections::BTreeSet::new();
-        let published: Heads =
-            observed.iter().filter_map(|record| Some((record.branch.clone(), record.tip?))).collect();
-        let local = repo.heads()?;
-        for (name, tip) in local.iter() {
-            let Some(item) = Branch::parse(name).and_then(Branch::item) else { continue };
-            let is_published = published.get(name).is_some_and(|theirs| descends(self.origin.source(), theirs, tip))
-                || is_archived(&self.origin, heads, name, tip)?;
-            if let Some(stored) = (!is_published).then(|| parse_commit(repo, tip).ok()?.ok()).flatten() {
-                let folder = name.rsplit_once('/').map_or(name, |(folder, _)| folder);
-                patterns.insert(format!("'refs/heads/{folder}/*'"));
-                // A record is of little use without the code that it names.
-                let base = stored.summary.run.as_ref().map(|run| run::usual_base(policy, run));
-                let code = base.into_iter().chain(stored.record().handoff.branch);
-                let is_only_here = |branch: &String| local.get(branch).is_some() && heads.get(branch).is_none();
-                patterns.extend(code.filter(is_only_here).map(|branch| text::shell_quote(&branch).into_owned()));
-                let fault = Unreadable::Fault(format!(
-                    "this clone made it before it had a remote; publish it with `git push {} {name}`, or drop it with `git branch -D {name}`",
-                    remote.name
-                ));
-                observed.push(Observed {
-                    lost_epoch: Some(stored.summary.epoch),
-                    ..Observed::new(item, name, published.get(name), Err(fault))
-                });
-            }
-        }
-        if !patterns.is_empty() {
-            patterns.extend(
-                local
-                    .iter()
-                    .filter(|(name, _)| {
-                        matches!(Branch::parse(name), Some(Branch::Journal { .. } | Branch::Archive { .. }))
-                    })
-                    .map(|(name, _)| name.to_owned()),
-            );
-            let patterns = patterns.into_iter().collect::<Vec<_>>().join(" ");
-            self.warn(format!(
-                "records made before this clone had a remote are not on it; publish them with `git push {} {patterns}`",
-                remote.name
-            ));
-        }
-        Ok(())
     }
 
     /// Keeps every record's objects reachable from one ref. Unreachable ones would be pruned or, by git 2.39, exploded

@@ -64,6 +64,10 @@ pub enum Unreadable {
         lease_until: Option<Timestamp>,
         renamed_to: Option<Key>,
     },
+    /// Only this clone has it. `command` pushes it, and all that goes with it.
+    Unpublished {
+        command: String,
+    },
 }
 
 impl Unreadable {
@@ -80,6 +84,7 @@ impl std::fmt::Display for Unreadable {
             Self::Fault(fault) => f.write_str(fault),
             Self::ForeignBranch => f.write_str("it is somebody's own branch; rename it, or set `refPrefix`"),
             Self::NotInGraph { id, .. } => write!(f, "unknown ID `{id}`: the graph does not have it"),
+            Self::Unpublished { .. } => f.write_str("this clone made it before it had a remote"),
         }
     }
 }

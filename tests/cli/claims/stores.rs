@@ -311,6 +311,25 @@ fn the_hint_for_a_new_remote_publishes_a_run_and_its_work_too() {
 }
 
 #[test]
+fn nothing_is_written_to_a_new_remote_that_would_keep_the_old_records_from_being_pushed() {
+    let (world, app) = project(Transport::Embedded, &["A", "B"]);
+    app.json(&words("claim A --worker alice"));
+    app.json(&words("close A --reason Needless --worker alice --epoch 1"));
+    app.json(&words("run start r --worker alice"));
+    app.json(&words("claim B --run r --worker alice"));
+    app.git(&["remote", "add", "origin", &world.bare("origin", Transport::Path)]);
+    app.git(&words("push -q origin main"));
+    let publish = "`git push origin 'refs/heads/claims/*' delivery/archive delivery/journal integration/r`";
+    for command in ["run start other", "reopen B --reason Hinted"] {
+        app.run(&words(command)).code(2).says(&format!("publish it with {publish}"));
+    }
+    assert_eq!(world.branches(), "main");
+    app.run(&["status"]).code(0).never_says("reopen");
+    app.git(&words("push -q origin refs/heads/claims/* delivery/journal integration/r"));
+    app.run(&["status"]).code(0).says("`git push origin delivery/archive`");
+}
+
+#[test]
 fn a_renamed_default_branch_is_traced_to_the_setting() {
     let (world, app) = project(Transport::Path, &["A"]);
     app.git(&words("config delivery.branch main"));
