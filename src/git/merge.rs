@@ -28,13 +28,16 @@ impl Repo {
         Ok(())
     }
 
+    /// It follows the `.gitattributes` of `ours`, as `git merge` does.
     pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<MergedTree> {
         // Where we have not moved since they forked there is nothing to merge, and no process to start.
         if self.contains(theirs, ours) {
             return Ok(MergedTree { tree: self.commit(theirs)?.tree, conflicts: Vec::new() });
         }
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
-        let finished = self.git().args(merge).args([ours.to_string(), theirs.to_string()]).finish()?;
+        let attributes = self.attributes_folder(ours, theirs)?;
+        let git = attributes.as_ref().map_or_else(|| self.git(), |folder| self.git_with_files_in(folder.path()));
+        let finished = git.args(merge).args([ours.to_string(), theirs.to_string()]).finish()?;
         let output = String::from_utf8_lossy(&finished.stdout);
         let mut fields = output.split_terminator('\0');
         let (tree, mut conflicts) =

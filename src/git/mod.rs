@@ -1,5 +1,7 @@
 //! Git itself: gix for objects and config, the `git` program for transport, shared refs and worktrees.
 
+mod attributes;
+mod changes;
 mod command;
 pub mod lfs;
 mod merge;
@@ -9,6 +11,7 @@ mod refs;
 mod refusal;
 mod remote;
 mod repo;
+mod settings;
 mod transport;
 pub mod url;
 mod worktree;

@@ -1,5 +1,6 @@
 //! Reading and writing commits, trees and blobs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -101,6 +102,13 @@ impl Repo {
         Ok(entries.iter().map(entry).collect())
     }
 
+    /// The folders directly in `tree`, by name.
+    pub(super) fn subtrees(&self, tree: Oid) -> Result<BTreeMap<String, Oid>> {
+        let object = self.gix.find_tree(tree.0).with_context(|| format!("could not read tree {tree}"))?;
+        let folders = object.iter().flatten().filter(|entry| entry.mode().is_tree());
+        Ok(folders.map(|entry| (entry.filename().to_string(), Oid(entry.object_id()))).collect())
+    }
+
     /// The entry called `name` directly in `tree`.
     pub fn child(&self, tree: Oid, name: &str) -> Result<Option<TreeEntry>> {
         let object = self.gix.find_tree(tree.0).with_context(|| format!("could not read tree {tree}"))?;
@@ -159,6 +167,30 @@ impl Repo {
             }
             .with_context(action)?;
         }
+        self.write_edited(editor)
+    }
+
+    /// The tree of `commit`, with each of `paths` as `source` has it or lacks it.
+    pub fn tree_with_files_of<'a>(
+        &self,
+        commit: Oid,
+        source: Oid,
+        paths: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Oid> {
+        let action = || "write a tree";
+        let source = self.gix.find_tree(self.commit(source)?.tree.0).with_context(action)?;
+        let mut editor = self.gix.edit_tree(self.commit(commit)?.tree.0).with_context(action)?;
+        for path in paths {
+            match source.lookup_entry(path.split('/')).with_context(action)? {
+                Some(entry) => editor.upsert(path, entry.mode().kind(), entry.object_id()),
+                None => editor.remove(path),
+            }
+            .with_context(action)?;
+        }
+        self.write_edited(editor)
+    }
+
+    fn write_edited(&self, editor: gix::object::tree::Editor<'_>) -> Result<Oid> {
         // The inner editor skips a look-up of every untouched entry, which a partial clone would fail.
         let mut editor = editor.detach();
         let written = editor.write(|tree| self.gix.write_object(tree).map(gix::Id::detach));

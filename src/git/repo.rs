@@ -8,9 +8,9 @@ use anyhow::Context;
 use gix::bstr::ByteSlice;
 use gix::odb::store::init::Slots;
 
-use super::Git;
+use super::{Git, settings};
 use crate::base::{Error, Result};
-use crate::exec::{self, files};
+use crate::exec::files;
 
 #[derive(Clone)]
 pub struct Repo {
@@ -19,8 +19,9 @@ pub struct Repo {
     git_dir: PathBuf,
     common_dir: PathBuf,
     workdir: Option<PathBuf>,
-    /// Found when first asked for, since that opens another repository.
+    /// These are found when first asked for, since that opens another repository.
     primary_checkout: OnceCell<Option<PathBuf>>,
+    checkout_of_bare: OnceCell<Option<PathBuf>>,
 }
 
 impl Repo {
@@ -57,14 +58,16 @@ impl Repo {
         gix.objects.set_pack_cache(|| Box::<gix::odb::pack::cache::lru::StaticLinkedList<64>>::default());
         let (git_dir, common_dir) = (files::canonical(gix.git_dir()), files::canonical(gix.common_dir()));
         let workdir = gix.workdir().map(files::canonical);
-        Self { git_dir, common_dir, workdir, primary_checkout: OnceCell::new(), gix: Rc::new(gix) }
+        settings::add_linked_includes(&mut gix, &common_dir);
+        let (primary_checkout, checkout_of_bare) = (OnceCell::new(), OnceCell::new());
+        Self { gix: Rc::new(gix), git_dir, common_dir, workdir, primary_checkout, checkout_of_bare }
     }
 
     /// What makes a copy on another thread.
     pub fn for_thread(&self) -> impl FnOnce() -> Self + Send + use<> {
-        let Self { gix, git_dir, common_dir, workdir, primary_checkout } = self.clone();
+        let Self { gix, git_dir, common_dir, workdir, primary_checkout, checkout_of_bare } = self.clone();
         let gix = gix::Repository::clone(&gix);
-        move || Self { gix: Rc::new(gix), git_dir, common_dir, workdir, primary_checkout }
+        move || Self { gix: Rc::new(gix), git_dir, common_dir, workdir, primary_checkout, checkout_of_bare }
     }
 
     pub fn gix(&self) -> &gix::Repository {
@@ -107,7 +110,7 @@ impl Repo {
     }
 
     /// [`Repo::primary`], unless the repository is bare.
-    pub fn primary_checkout(&self) -> Option<&Path> {
+    fn primary_checkout(&self) -> Option<&Path> {
         if self.git_dir == self.common_dir {
             return self.workdir();
         }
@@ -120,6 +123,22 @@ impl Repo {
         self.primary_checkout.get_or_init(find).as_deref()
     }
 
+    /// The checkout whose ignored files and environment new worktrees get. It is the primary one, or in a bare clone
+    /// the worktree that is on the clone's own branch.
+    pub fn users_checkout(&self) -> Option<&Path> {
+        let find = || {
+            let branch = Self::open(&self.common_dir).ok()?.current_branch()?;
+            let mut worktrees = self.worktrees().ok()?.into_iter();
+            worktrees.find(|worktree| worktree.branch.as_ref() == Some(&branch)).map(|worktree| worktree.path)
+        };
+        self.primary_checkout().or_else(|| self.checkout_of_bare.get_or_init(find).as_deref())
+    }
+
+    /// [`Repo::users_checkout`], or with none the repository itself.
+    pub fn users_folder(&self) -> &Path {
+        self.users_checkout().unwrap_or_else(|| self.primary())
+    }
+
     /// Whether both are worktrees of one clone.
     pub fn is_same_clone(&self, other: &Self) -> bool {
         self.common_dir == other.common_dir
@@ -129,9 +148,13 @@ impl Repo {
     pub fn git(&self) -> Git {
         match &self.workdir {
             Some(workdir) if workdir.join(".git").exists() => Git::at(workdir),
-            Some(workdir) => Git::at(workdir).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", workdir),
+            Some(workdir) => self.git_with_files_in(workdir),
             None => Git::at(&self.git_dir).env("GIT_DIR", &self.git_dir),
         }
+    }
+
+    pub(super) fn git_with_files_in(&self, folder: &Path) -> Git {
+        Git::at(folder).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", folder)
     }
 
     /// The last value of `key`, where an empty one counts as unset.
@@ -178,12 +201,7 @@ fn with_our_options(options: gix::open::Options) -> gix::open::Options {
     // gix gives each new pack the next slot of a ring. If it comes round to a slot whose pack a repack has just removed,
     // it loses sight of the new pack. With its default of a tenth to spare, a fleet's job meets that in one night.
     let slots = Slots::AsNeededByDiskState { multiplier: 4.0, minimum: 512 };
-    options.cli_overrides(command_line_settings()).object_store_slots(slots)
-}
-
-/// What `git -c key=value delivery` hands down, which gix does not read by itself.
-fn command_line_settings() -> Vec<String> {
-    exec::env("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted)).unwrap_or_default()
+    options.cli_overrides(settings::of_command_line()).object_store_slots(slots)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Git, Repo};
+use super::Repo;
 use crate::base::{Oid, Result};
 use crate::exec::files;
 
@@ -96,20 +96,6 @@ impl Repo {
                 _ => false,
             };
         paths.iter().copied().filter(|path| !is_unchanged(path)).collect()
-    }
-
-    /// The paths at which two commits or trees differ.
-    pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
-        self.diff_tree(old, new).fields()
-    }
-
-    /// The paths that `old` has and `new` lacks.
-    pub fn removed_paths(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
-        self.diff_tree(old, new).arg("--diff-filter=D").fields()
-    }
-
-    fn diff_tree(&self, old: Oid, new: Oid) -> Git {
-        self.git().args(["diff-tree", "-r", "-z", "--name-only", "--no-renames", &old.to_string(), &new.to_string()])
     }
 }
 

@@ -26,7 +26,7 @@ fn noted_folders(repo: &Repo) -> Vec<String> {
 /// Notes the folders of the user's checkout that have uncommitted `.env` files. Of a folder with nothing committed in it,
 /// which may be full of dependencies, only the top is searched, and the folders of the files that are `included`.
 pub fn find_env_files(repo: &Repo, included: &[String]) -> Result<()> {
-    let Some(checkout) = repo.primary_checkout() else { return Ok(()) };
+    let Some(checkout) = repo.users_checkout() else { return Ok(()) };
     let uncommitted = Git::at(checkout).args(["ls-files", "-z", "--modified", "--others", "--directory"]).fields()?;
     let noted = noted_folders(repo);
     let paths = uncommitted.iter().chain(included).chain(&noted);
@@ -41,10 +41,10 @@ pub fn find_env_files(repo: &Repo, included: &[String]) -> Result<()> {
 pub fn read_env_files(repo: &Repo) {
     let mut checkout = Values::default();
     for folder in noted_folders(repo).iter().map(String::as_str).chain([""]) {
-        checkout.read(repo, repo.primary(), folder);
+        checkout.read(repo, repo.users_folder(), folder);
     }
     let mut worktree = Values::default();
-    if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.primary()) {
+    if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.users_folder()) {
         // Work comes from the task's earlier worktrees, and `setup` may have given each its own secrets.
         let earlier = Binding::read(repo).ok().flatten().and_then(|own| own.earlier(repo).ok());
         earlier.iter().flatten().for_each(|(path, _)| worktree.read(repo, path, ""));

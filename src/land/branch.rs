@@ -12,9 +12,13 @@ use crate::workspace::registry;
 /// point at what nobody else can fetch, and uploads the LFS content of the rest.
 pub fn check_hygiene(store: &Store, snapshot: &Snapshot, work: &Work<'_>, head: Oid) -> Result<()> {
     let known = [work.heads.get(&work.default), Some(work.fetch(&[&work.default])?)];
-    let range = Range::new(head, known.into_iter().flatten());
-    let warnings = hygiene::check_outgoing(work.repo(), &range, &snapshot.policy)?.into_result()?;
-    pointers::check(work.origin(), &range)?;
+    check_range(store, snapshot, work, &Range::new(head, known.into_iter().flatten()))
+}
+
+/// [`check_hygiene`] for any commits.
+pub(super) fn check_range(store: &Store, snapshot: &Snapshot, work: &Work<'_>, range: &Range) -> Result<()> {
+    let warnings = hygiene::check_outgoing(work.repo(), range, &snapshot.policy)?.into_result()?;
+    pointers::check(work.origin(), range)?;
     warnings.iter().for_each(|warning| store.warn(warning.to_string()));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::base::{Oid, Result};
 use crate::exec;
-use crate::git::{Commit, Repo};
+use crate::git::Repo;
 use crate::model::Snapshot;
 use crate::model::plan::TaskIx;
 use crate::store::work::Work;
@@ -64,13 +64,13 @@ pub fn base_of(repo: &Repo, earlier: impl IntoIterator<Item = Oid>, tip: Oid, ta
 /// 3. If that conflicts, on one of the commits that took the place of `base`. The conflict is then an ordinary one.
 /// 4. Else the work needs what was dropped, and only the commits before the first conflict are kept.
 pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
-    let own = line_between(repo, base, tip)?;
+    let own = repo.line_between(base, tip)?;
     let mut replayed = target;
     for commit in own.iter().filter(|commit| commit.parents.len() == 1) {
         let Some(tree) = apply(repo, commit.id, &commit.parents, replayed)? else { break };
         replayed = repo.write_commit(tree, &[replayed], &commit.message)?;
     }
-    let early = line_between(repo, base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
+    let early = repo.line_between(base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
     for onto in [target].into_iter().chain(early.rev()).chain(repo.merge_base(base, target)) {
         match (apply(repo, tip, &[base], onto)?, own.first()) {
             (Some(tree), Some(first)) if tree != repo.commit(replayed)?.tree => {
@@ -81,12 +81,6 @@ pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
         }
     }
     Ok(replayed)
-}
-
-/// The commits of the first-parent line of `tip` that `base` lacks, oldest first.
-fn line_between(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Commit>> {
-    let listed = repo.git().args(["rev-list", "--reverse", "--first-parent", &format!("{base}..{tip}")]).text()?;
-    listed.lines().filter_map(|id| id.parse().ok()).map(|id| repo.commit(id)).collect()
 }
 
 /// The tree of `onto` with the changes from `since` to `tip`, unless they conflict.

@@ -18,6 +18,7 @@ mod repository;
 pub mod revert;
 pub mod run;
 pub mod settle;
+pub mod sides;
 pub mod strays;
 pub mod sync;
 pub mod tidy;

@@ -102,14 +102,14 @@ fn check(work: &Work<'_>, base: &str, expected: Option<Oid>) -> Result<Oid> {
     })?;
     match expected.filter(|expected| *expected != fork) {
         None => Ok(fork),
-        Some(expected) if repo.contains(tip, expected) && repo.contains(expected, fork) => Err(Error::refused(
-            format!(
+        Some(expected) if repo.contains(tip, expected) && repo.contains(expected, fork) => {
+            Err(Error::refused(format!(
                 "{base} was made from {} at {}, and that branch has been rewritten since",
                 work.default,
                 expected.short()
-            ),
-        )
-        .hint("start again with `git delivery run abort`, or keep the old commits too with `git delivery run sync`")),
+            ))
+            .hint("run `git delivery run sync`, which takes out of the base what that branch has dropped"))
+        }
         Some(expected) => Err(Error::refused(format!(
             "{base} forks from {} at {}, not at the recorded {}; it may be a stale base from an earlier run",
             work.default,

@@ -2,15 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::branch::{check_hygiene, move_branch};
+use super::branch::{check_range, move_branch};
 use super::forge::issues::close_all_delivered;
 use super::prove::Prover;
 use super::repository::code_of;
-use super::run::{bases, close_run, is_half_promoted, merge_branches, require};
+use super::run::{Receiver, bases, close_run, is_half_promoted, merge_branches, require};
+use super::sides::{self, Sides};
 use super::tidy::{clear_promoted, spent_base};
 use super::{report, strays, turn};
 use crate::base::{Error, Heads, Kind, Oid, Result, text};
 use crate::exec::{self, Watcher};
+use crate::hygiene::Range;
 use crate::model::journal::run::{Run, RunState};
 use crate::model::plan::Id;
 use crate::model::train::Code;
@@ -62,7 +64,7 @@ enum Pending<'a> {
 
 pub fn promote_run(store: &Store, caller: &Caller, request: &PromoteRequest, watcher: Watcher<'_>) -> Result<Promoted> {
     let _turn = turn::wait(store, &caller.person("run promote")?, None, watcher)?;
-    let promotion = Promotion { store, caller, request };
+    let promotion = Promotion { store, caller, request, is_by_pull_request: false };
     let promoted = promotion.while_closed(|_| Ok(()), || promotion.land(watcher))?;
     if let Ok(snapshot) = store.read(&View::Default) {
         close_all_delivered(store, &snapshot);
@@ -79,7 +81,7 @@ pub fn prepare_promotion(
     check: impl Fn(&Work<'_>) -> Result<()>,
     watcher: Watcher<'_>,
 ) -> Result<()> {
-    let promotion = Promotion { store, caller, request };
+    let promotion = Promotion { store, caller, request, is_by_pull_request: true };
     promotion.while_closed(check, || {
         let snapshot = store.read(&promotion.view())?;
         let first = promotion.moves(&snapshot)?.swap_remove(0);
@@ -91,6 +93,8 @@ struct Promotion<'a> {
     store: &'a Store,
     caller: &'a Caller,
     request: &'a PromoteRequest,
+    /// The forge then merges the base as it is.
+    is_by_pull_request: bool,
 }
 
 impl<'a> Promotion<'a> {
@@ -107,7 +111,8 @@ impl<'a> Promotion<'a> {
             bases(store, snapshot, &run.repository, &run.base)?.iter().try_for_each(&check)
         })?;
         let result = then();
-        if result.as_ref().is_err_and(|error| error.kind != Kind::Remote) {
+        // After an outage, the push may have landed.
+        if result.as_ref().is_err_and(|error| error.kind != Kind::Remote || error.is_denied()) {
             store.commit(Write::new(exec::nonce(), self.view()), |snapshot| {
                 let run = require(snapshot, &[RunState::Promoting])?;
                 let state = if is_half_promoted(store, snapshot, run)? { RunState::Promoting } else { RunState::Open };
@@ -169,10 +174,13 @@ impl<'a> Promotion<'a> {
         self.check_tip(run, works[0].tips()?.0)?;
         let mut found = Vec::new();
         for work in &works {
-            let onto_default =
-                Work { target: work.default.clone(), ..Work::in_clone(self.store, snapshot, work.repo().clone())? };
-            check_hygiene(self.store, snapshot, &onto_default, work.tips()?.0)?;
+            let (base, default) = work.tips()?;
+            let known = sides::fork_points(work.repo(), run).into_iter().chain([default]);
+            check_range(self.store, snapshot, work, &Range::new(base, known))?;
             found.extend(strays::find(snapshot, run, work)?);
+            if self.is_by_pull_request {
+                found.extend(strays::dropped(run, work)?);
+            }
         }
         gate::promote(snapshot, run, self.caller, &found, &self.request.accepted)?;
 
@@ -184,7 +192,8 @@ impl<'a> Promotion<'a> {
         let mut moves = Vec::new();
         for work in works {
             let (base, default) = work.tips()?;
-            let to = merge_branches(self.store, snapshot, &work, [default, base], &message)?;
+            let sides = Sides::of(work.repo(), run, base, default)?;
+            let to = merge_branches(self.store, snapshot, &work, sides, Receiver::Default, &message)?;
             moves.push(Move { work, from: default, to });
         }
         Ok(moves)

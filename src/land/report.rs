@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::contribution::Contribution;
-use super::run::{bases, merge_settling_ledger, require};
+use super::run::{Receiver, bases, merge_settling_ledger, require};
+use super::sides::Sides;
 use super::strays;
 use crate::base::{Oid, Result};
 use crate::git::Repo;
@@ -30,7 +31,10 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
     }
     let graph_path = store.settings.graph_path(&snapshot.policy)?;
     let rules: Vec<&str> = [POLICY_PATH, PROMPTS_DIR, &graph_path].into_iter().chain(CI_PATHS).collect();
-    let mut rule_changes = repo.changed_paths(repo.merge_base(tip, default).unwrap_or(default), tip)?;
+    let sides = Sides::of(repo, run, tip, default)?;
+    let merged = merge_settling_ledger(work, sides, Receiver::Default)?;
+    let changes = repo.changed_paths(default, merged.tree)?;
+    let mut rule_changes = changes.clone();
     let scripts = snapshot.policy.verify.iter().flat_map(test_command::defining_files).collect::<Vec<_>>();
     rule_changes.retain(|path| {
         rules.iter().any(|place| Path::new(path).starts_with(place)) || scripts.contains(&path.as_str())
@@ -41,15 +45,16 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
         merges: merges(snapshot, run, repo, tip)?,
         strays: found,
         behind: work.ahead(default, tip)?,
-        conflicts: merge_settling_ledger(work, [default, tip])?.conflicts,
+        is_rewritten: sides.is_rewritten,
+        conflicts: merged.conflicts,
+        changes: changes.into_iter().collect(),
         rule_changes,
     };
     PromotionReport::new(snapshot, run, facts)
 }
 
 fn merges(snapshot: &Snapshot, run: &Run, repo: &Repo, tip: Oid) -> Result<HashMap<TaskIx, MergeFacts>> {
-    let on_base = repo.git().args(["rev-list", "--first-parent", &format!("{}..{tip}", run.fork_point)]).text()?;
-    let on_base: HashSet<Oid> = on_base.lines().filter_map(|commit| commit.parse().ok()).collect();
+    let on_base: HashSet<Oid> = repo.line_between(run.fork_point, tip)?.iter().map(|commit| commit.id).collect();
     let mut contributions = Vec::new();
     for observed in
         snapshot.records.iter().filter(|it| it.summary().is_some_and(|it| it.run.as_ref() == Some(&run.name)))
@@ -60,17 +65,11 @@ fn merges(snapshot: &Snapshot, run: &Run, repo: &Repo, tip: Oid) -> Result<HashM
         contributions.extend(own.into_iter().map(|contribution| (task, contribution)));
     }
 
-    // One process for all of them. It prints each commit's ID, and then the paths that the commit changes.
-    let pairs: String = contributions.iter().map(|(_, it)| format!("{} {}\n", it.commit.id, it.before)).collect();
-    let diff = ["diff-tree", "--stdin", "--always", "-r", "-z", "--name-only", "--no-renames"];
-    let mut fields = repo.git().args(diff).input(pairs).fields()?.into_iter().peekable();
+    let pairs: Vec<(Oid, Oid)> = contributions.iter().map(|(_, it)| (it.before, it.commit.id)).collect();
     let mut merges: HashMap<TaskIx, MergeFacts> = HashMap::new();
-    for (at, (task, contribution)) in contributions.iter().enumerate() {
-        let next = contributions.get(at + 1).map(|(_, next)| next.commit.id.to_string());
-        let paths = std::iter::from_fn(|| fields.next_if(|field| Some(field) != next.as_ref()));
-        let own = contribution.commit.id.to_string();
+    for ((task, contribution), paths) in contributions.iter().zip(repo.changed_paths_of_each(&pairs)?) {
         let facts = merges.entry(*task).or_default();
-        facts.files.extend(paths.filter(|path| *path != own && !ledger::contains(path)));
+        facts.files.extend(paths.into_iter().filter(|path| !ledger::contains(path)));
         facts.files.sort();
         facts.files.dedup();
         // A forge words its own merge commits, so those count as the policy stands.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::links::{reconnect_moved, worktree_of};
 use crate::base::{Oid, Result};
 use crate::exec::files;
 use crate::git::Repo;
@@ -63,7 +64,7 @@ impl Binding {
     pub fn all(repo: &Repo) -> Result<Vec<(PathBuf, Self)>> {
         let mut bound = Vec::new();
         for git_dir in files::list(&repo.common_dir().join("worktrees"))? {
-            if let Some(path) = worktree_of(&git_dir)
+            if let Some(path) = worktree_of(&git_dir).or_else(|| reconnect_moved(repo, &git_dir))
                 && let Some(binding) = Self::read_in(&git_dir)?
             {
                 bound.push((path, binding));
@@ -87,16 +88,6 @@ impl Binding {
         let all = Self::all(repo)?.into_iter();
         Ok(all.filter(|(_, other)| other.branch == self.branch && other.epoch < self.epoch).collect())
     }
-}
-
-/// The worktree that `git_dir` names, unless that names another git folder. So it is in a copy of a clone, and where
-/// another clone has made a worktree in the place of a deleted one.
-fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
-    let link = git_dir.join(std::fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end());
-    let path = files::canonical(link.parent()?);
-    let link_back = std::fs::read_to_string(&link).ok()?;
-    let named = files::canonical(&path.join(link_back.strip_prefix("gitdir: ")?.trim_end()));
-    (named == git_dir || !named.exists()).then_some(path)
 }
 
 impl WorktreeProgress {

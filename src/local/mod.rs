@@ -3,6 +3,7 @@
 mod binding;
 mod clone_id;
 mod fleets;
+pub mod links;
 mod private;
 mod readings;
 mod receipts;

@@ -276,7 +276,8 @@ pub fn promote(snapshot: &Snapshot, run: &Run, caller: &Caller, strays: &[Stray]
         text::list(open)
     ))
     .hint(format!(
-        "read them with `git show --first-parent`, then run `git delivery run promote {} --accept {}`",
+        "read them with `git show --first-parent {}`; to land them too, run `git delivery run promote {} --accept {}`",
+        names.join(" "),
         run.name,
         names.join(",")
     )))
@@ -307,10 +308,14 @@ pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> R
         return Err(Error::refused(format!("{id} is blocked: {blocker}"))
             .hint(format!("its holder clears that with `{}`", hold::unblock_command(&record))));
     }
-    if tip != Some(head) {
-        let now = tip.map_or_else(|| "is gone".to_owned(), |tip| format!("is now at {}", tip.short()));
-        return Err(Error::refused(format!("{id} submitted {}, but its branch {now}", head.short()))
-            .hint("its holder runs `git delivery submit` again, and that head is reviewed"));
+    let Some(tip) = tip else { return Err(branch_is_gone(snapshot, task, head)) };
+    if tip != head {
+        return Err(Error::refused(format!(
+            "{id} submitted {}, but its branch is now at {}",
+            head.short(),
+            tip.short()
+        ))
+        .hint("its holder runs `git delivery submit` again, and that head is reviewed"));
     }
     if state
         .review
@@ -330,6 +335,17 @@ pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> R
         .hint(format!("submit a head that deals with it, or run `git delivery fix mark {id} ignored`")));
     }
     Ok(state.review.cloned())
+}
+
+fn branch_is_gone(snapshot: &Snapshot, task: TaskIx, head: Oid) -> Error {
+    let (id, branch) = (snapshot.id(task), snapshot.work_branch(task));
+    let restore = match &snapshot.source.remote {
+        Some(remote) => format!("git push {remote} {}", text::shell_quote(&format!("{head}:refs/heads/{branch}"))),
+        None => format!("git branch {} {head}", text::shell_quote(&branch)),
+    };
+    Error::refused(format!("{id} submitted {}, but its branch is gone", head.short())).hint(format!(
+        "in a clone that has the work, run `{restore}`; to have it done anew, run `git delivery retry {id} --fresh`"
+    ))
 }
 
 fn not_approved(snapshot: &Snapshot, task: TaskIx, head: Oid, review: Option<&Review>) -> Error {

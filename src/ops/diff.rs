@@ -8,10 +8,11 @@ use anyhow::Context;
 use tempfile::TempDir;
 
 use crate::base::{Error, Oid, Result, text};
+use crate::exec::files;
 use crate::git::{Git, Repo};
-use crate::local::WorktreeProgress;
-
 use crate::land::contribution::Contribution;
+use crate::land::sides::Sides;
+use crate::local::WorktreeProgress;
 use crate::model::journal::run::RunState;
 use crate::model::plan::{Id, Key, ledger};
 use crate::model::record::Record;
@@ -58,7 +59,8 @@ fn of_run(store: &Store, snapshot: &Snapshot) -> Result<Comparison> {
     };
     let work = Work::in_repository(store, snapshot, &run.repository)?;
     let tip = work.fetch(&[&work.default])?;
-    Comparison::since_parting(&work, work.heads.get(&work.default).unwrap_or(tip), tip)
+    let sides = Sides::of(work.repo(), run, tip, work.heads.get(&work.default).unwrap_or(tip))?;
+    Comparison::since_parting(&work, sides.default, tip)
 }
 
 fn of_task(store: &Store, snapshot: &Snapshot, name: &str) -> Result<Comparison> {
@@ -144,11 +146,24 @@ impl Comparison {
         }
     }
 
-    /// `git diff` of the two sides. `options` are git's own, and may end with paths.
+    /// Where this process stands in its checkout, if that is of the compared clone and git will find the same folder.
+    fn own_subfolder(&self) -> Option<PathBuf> {
+        let here = Repo::here().ok().filter(|here| here.is_same_clone(&self.repo))?;
+        let subfolder = files::canonical(".".as_ref()).strip_prefix(here.workdir()?).ok()?.to_owned();
+        self.repo.workdir()?.join(&subfolder).is_dir().then_some(subfolder)
+    }
+
+    /// `git diff` of the two sides. `options` are git's own, and may end with paths, which start at our own folder.
     pub fn command(&self, options: &[String]) -> Git {
         let sides = [Some(self.from), self.to].into_iter().flatten().map(|side| side.to_string());
         let without_ledger = self.has_ledger.then(|| format!(":(top,exclude){}/", ledger::DIR));
-        self.git().arg("diff").args(sides).args(options).args(without_ledger)
+        self.git()
+            .arg("-C")
+            .arg(self.own_subfolder().unwrap_or_default())
+            .arg("diff")
+            .args(sides)
+            .args(options)
+            .args(without_ledger)
     }
 
     /// The same as plain text.

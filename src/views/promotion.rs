@@ -1,7 +1,7 @@
 //! What a promotion would land: the one report that `run promote --dry-run`, the promotion's commit, its pull request
 //! and the board's page all show.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write as _;
 
 use serde::Serialize;
@@ -29,8 +29,12 @@ pub struct BaseFacts {
     pub strays: Vec<Stray>,
     /// How many commits of the default branch it lacks.
     pub behind: usize,
+    /// The default branch has dropped commits that it has.
+    pub is_rewritten: bool,
     /// Where it conflicts with the default branch.
     pub conflicts: Vec<String>,
+    /// The files of the default branch that a promotion would change.
+    pub changes: HashSet<String>,
     /// The files that it changes which decide how work is done or checked.
     pub rule_changes: Vec<String>,
 }
@@ -100,6 +104,13 @@ impl PromotionReport {
             if let Some(record) = &record {
                 usages.extend(record.handoff.usage);
                 of_tasks.extend(oddities(&state, record, merged.is_some(), plan.status(state.task)));
+            }
+            if record.is_none()
+                && let Some(merged) = &merged
+            {
+                let files = text::list(merged.files.iter().filter(|file| facts.changes.contains(*file)));
+                let remark = format!("{id} is not among its tasks, and yet it brings work of {id} in {files}");
+                of_tasks.extend((!files.is_empty()).then_some(remark));
             }
             if !is_finished {
                 left_out.push(UnfinishedTask {
@@ -266,6 +277,9 @@ fn unusual(snapshot: &Snapshot, run: &Run, facts: &BaseFacts, tasks: &[LandingTa
         ));
     } else if facts.behind > 0 {
         remarks.push(format!("{default} has {} that the base lacks", text::count(facts.behind, "commit")));
+    }
+    if facts.is_rewritten {
+        remarks.push(format!("{default} has been rewritten, so the run lands as one commit, without what was dropped"));
     }
     remarks.extend(facts.strays.iter().map(|stray| format!("no task's merge brought {stray}")));
     for resolution in &run.resolutions {

@@ -22,7 +22,7 @@ pub fn of(worktree: &Repo) -> Result<Vec<(&'static str, OsString)>> {
     let mut variables = vec![
         // Some programs trust this over their real folder.
         ("PWD", workdir.into()),
-        ("GIT_DELIVERY_CHECKOUT", worktree.primary().into()),
+        ("GIT_DELIVERY_CHECKOUT", worktree.users_folder().into()),
         ("GIT_DELIVERY_PORT", port.to_string().into()),
     ];
     variables.extend(own_code::variables(worktree)?);

@@ -34,13 +34,13 @@ fn value_in(file: &Path) -> Option<String> {
 /// To be called after a command has run in `worktree`, with what [`shared`] gave before it.
 pub(super) fn confine(worktree: &Repo, before: Option<String>) -> Result<()> {
     let workdir = worktree.require_workdir()?;
-    let Some(primary) = worktree.primary_checkout().filter(|primary| *primary != workdir) else { return Ok(()) };
-    let breaks_primary = |folder: &str| !primary.join(folder).is_dir() || Path::new(folder).starts_with(workdir);
+    let Some(checkout) = worktree.users_checkout().filter(|checkout| *checkout != workdir) else { return Ok(()) };
+    let breaks_checkout = |folder: &str| !checkout.join(folder).is_dir() || Path::new(folder).starts_with(workdir);
     let note = worktree.state_dir().join("hooks-path.json");
-    if let Some(to) = shared(worktree).filter(|now| Some(now) != before.as_ref() && breaks_primary(now)) {
+    if let Some(to) = shared(worktree).filter(|now| Some(now) != before.as_ref() && breaks_checkout(now)) {
         files::write_json(&note, &Change { from: before, to })?;
     }
-    let Some(change) = files::read_json::<Change>(&note)?.filter(|change| breaks_primary(&change.to)) else {
+    let Some(change) = files::read_json::<Change>(&note)?.filter(|change| breaks_checkout(&change.to)) else {
         return Ok(());
     };
     let folder = workdir.join(&change.to);

@@ -1,4 +1,4 @@
-//! Copying ignored files from the primary checkout into a new worktree.
+//! Copying ignored files from the user's checkout into a new worktree.
 
 use std::fs;
 use std::io;
@@ -14,39 +14,42 @@ use crate::git::{Git, Repo};
 /// Patterns in the syntax of `.gitignore`.
 const LIST: &str = ".worktreeinclude";
 
-/// The primary checkout's list, which need not be committed, else the worktree's own.
+/// The user's checkout's list, which need not be committed, else the worktree's own.
 pub(super) fn list(worktree: &Repo) -> Option<PathBuf> {
-    let places = [worktree.primary_checkout()?, worktree.workdir()?];
+    let places = [worktree.users_checkout()?, worktree.workdir()?];
     places.into_iter().map(|place| place.join(LIST)).find(|list| list.is_file())
 }
 
-/// The untracked files of the primary checkout that `.worktreeinclude` names.
+/// The untracked files of the user's checkout that `.worktreeinclude` names.
 pub(super) fn listed_files(worktree: &Repo) -> Result<Vec<String>> {
     let Some(list) = list(worktree) else { return Ok(Vec::new()) };
-    Git::at(worktree.primary()).args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).fields()
+    Git::at(worktree.users_folder())
+        .args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"])
+        .arg(list)
+        .fields()
 }
 
 /// Those of [`listed_files`] that no build has made.
 pub(super) fn listed_sources(worktree: &Repo) -> Result<Vec<String>> {
     let mut paths = listed_files(worktree)?;
-    paths.retain(|path| !is_generated(worktree.primary(), path));
+    paths.retain(|path| !is_generated(worktree.users_folder(), path));
     Ok(paths)
 }
 
-/// The untracked files in the primary checkout's hooks folder, if `core.hooksPath` names one in each worktree.
+/// The untracked files in the user's checkout's hooks folder, if `core.hooksPath` names one in each worktree.
 /// Husky keeps its stubs there, and without them git runs no hook and says nothing.
 pub(super) fn hook_files(worktree: &Repo) -> Result<Vec<String>> {
-    let (Some(folder), Some(primary)) = (worktree.config("core.hooksPath"), worktree.primary_checkout()) else {
+    let (Some(folder), Some(checkout)) = (worktree.config("core.hooksPath"), worktree.users_checkout()) else {
         return Ok(Vec::new());
     };
     let is_inside =
         Path::new(&folder).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    if !is_inside || !primary.join(&folder).is_dir() {
+    if !is_inside || !checkout.join(&folder).is_dir() {
         return Ok(Vec::new());
     }
     // Husky's stubs are ignored by a file among them, which has to come first.
     let listing = ["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-    let paths = Git::at(primary).args(listing).arg(&folder).fields()?;
+    let paths = Git::at(checkout).args(listing).arg(&folder).fields()?;
     for rules in paths.iter().filter(|path| path.ends_with("/.gitignore")) {
         copy_unless_present(worktree, rules)?;
     }
@@ -62,7 +65,7 @@ pub(super) fn copy(worktree: &Repo, paths: &[String]) -> Result<()> {
 pub(super) fn refresh(worktree: &Repo, paths: &[String]) -> Result<()> {
     for path in ignored(worktree, paths)? {
         let target = worktree.require_workdir()?.join(&path);
-        if version(&target) != version(&worktree.primary().join(&path)) {
+        if version(&target) != version(&worktree.users_folder().join(&path)) {
             files::remove(&target)?;
             copy_unless_present(worktree, &path)?;
         }
@@ -99,12 +102,12 @@ fn has_room(workdir: &Path, path: &str) -> bool {
 
 fn copy_unless_present(worktree: &Repo, path: &str) -> Result<()> {
     let workdir = worktree.require_workdir()?;
-    let (source, target) = (worktree.primary().join(path), workdir.join(path));
+    let (source, target) = (worktree.users_folder().join(path), workdir.join(path));
     if target.symlink_metadata().is_ok() || !has_room(workdir, path) {
         return Ok(());
     }
     match copy_file(&source, &target) {
-        // A build in the primary checkout may remove files meanwhile.
+        // A build in the user's checkout may remove files meanwhile.
         Err(_) if source.symlink_metadata().is_err() => Ok(()),
         copied => Ok(copied.with_context(|| format!("could not copy {} to {}", source.display(), target.display()))?),
     }

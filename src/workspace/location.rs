@@ -8,17 +8,18 @@ use anyhow::Context;
 use crate::base::{Error, Result, fingerprint};
 use crate::exec::{Lock, files};
 use crate::git::Repo;
+use crate::local::links;
 use crate::model::plan::Key;
 use crate::model::record::Epoch;
 
 /// In a configured folder: the git folder of the clone that came first.
 const OWNER: &str = ".delivery-owner";
 
-/// `delivery.worktrees`, else a folder beside the checkout, where no tool takes a worktree for part of the project.
+/// `delivery.worktrees`, else a folder beside the checkout.
 /// If clones share the setting, the first has the folder itself and each other has a folder inside it.
 pub fn root(repo: &Repo) -> Result<PathBuf> {
     let Some(configured) = repo.config_path("delivery.worktrees")? else {
-        return make(&repo.primary().with_added_extension("worktrees"));
+        return make(&links::usual_root(repo));
     };
     let shared = make(&configured)?;
     let inside = shared.join(folder_name(repo));
@@ -38,7 +39,7 @@ pub fn remove_if_empty(repo: &Repo) {
 pub fn of_task(repo: &Repo, key: &Key, epoch: Epoch) -> Result<PathBuf> {
     let name = if epoch == Epoch::FIRST { key.to_string() } else { format!("{key}.{epoch}") };
     let root = root(repo)?;
-    if is_other_clones(repo, &root.join(&name)) {
+    if is_other_clones(repo, &root.join(&name)) || is_orphan(&root.join(&name)) {
         return Ok(make(&root.join(folder_name(repo)))?.join(name));
     }
     Ok(root.join(name))
@@ -55,6 +56,15 @@ pub(super) fn refuse_other_clones(repo: &Repo, worktree: &Repo) -> Result<()> {
 
 fn is_other_clones(repo: &Repo, path: &Path) -> bool {
     path.join(".git").is_file() && Repo::open(path).is_ok_and(|worktree| !worktree.is_same_clone(repo))
+}
+
+/// Whether `path` has the files of a worktree whose clone is gone. A new clone in the same place may have given the name
+/// of its git folder to another worktree.
+fn is_orphan(path: &Path) -> bool {
+    let is_registered = |worktree: Repo| links::worktree_of(worktree.git_dir()).as_deref() == Some(path);
+    path.join(".git").is_file()
+        && std::fs::read_dir(path).is_ok_and(|entries| entries.count() > 1)
+        && !Repo::open(path).is_ok_and(is_registered)
 }
 
 fn folder_name(repo: &Repo) -> String {

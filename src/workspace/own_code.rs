@@ -35,14 +35,14 @@ print('\\n'.join(sys.path + [os.path.dirname(path) for path in packages]))
 
 /// The variables that must differ from this process's for a command in `worktree`.
 pub(super) fn variables(worktree: &Repo) -> Result<Vec<(&'static str, OsString)>> {
-    let (workdir, primary) = (worktree.require_workdir()?, worktree.primary());
+    let (workdir, checkout) = (worktree.require_workdir()?, worktree.users_folder());
     let mut variables = Vec::new();
-    if workdir == primary {
+    if workdir == checkout {
         return Ok(variables);
     }
     // The worktree may itself lie in the checkout.
     let counterpart = |path: &Path| {
-        let inside = path.strip_prefix(primary).ok().filter(|_| !path.starts_with(workdir))?;
+        let inside = path.strip_prefix(checkout).ok().filter(|_| !path.starts_with(workdir))?;
         Some(workdir.join(inside))
     };
     let venv = Some(workdir.join(".venv")).filter(|venv| venv.join("pyvenv.cfg").is_file());
@@ -92,13 +92,13 @@ fn has_one_cargo_target() -> bool {
     config.is_some_and(|config| config.get("build").is_some_and(|build| build.get("target-dir").is_some()))
 }
 
-/// The folders of the primary checkout from which the user's Python imports. A process asks once for each clone.
+/// The folders of the user's checkout from which the user's Python imports. A process asks once for each clone.
 fn editable_installs(worktree: &Repo) -> Vec<PathBuf> {
     static KNOWN: LazyLock<Mutex<HashMap<PathBuf, Vec<PathBuf>>>> = LazyLock::new(Mutex::default);
-    let primary = worktree.primary();
+    let checkout = worktree.users_folder();
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let ask = || if has_python_package(worktree) { ask_python(primary) } else { Vec::new() };
-    known.entry(primary.to_owned()).or_insert_with(ask).clone()
+    let ask = || if has_python_package(worktree) { ask_python(checkout) } else { Vec::new() };
+    known.entry(checkout.to_owned()).or_insert_with(ask).clone()
 }
 
 fn has_python_package(worktree: &Repo) -> bool {
@@ -108,21 +108,21 @@ fn has_python_package(worktree: &Repo) -> bool {
 }
 
 /// Asks the Python on `PATH`, and that of a virtualenv in the checkout, which a policy may name or copy.
-fn ask_python(primary: &Path) -> Vec<PathBuf> {
+fn ask_python(checkout: &Path) -> Vec<PathBuf> {
     let on_path = command::find("python3").or_else(|| command::find("python"));
     let in_checkout =
-        [".venv", "venv"].map(|venv| command::find(primary.join(venv).join(VENV_PROGRAMS).join("python")));
+        [".venv", "venv"].map(|venv| command::find(checkout.join(venv).join(VENV_PROGRAMS).join("python")));
     let mut folders = Vec::new();
     for python in [on_path].into_iter().chain(in_checkout).flatten() {
-        let mut list = command::new(&[python.as_os_str(), "-c".as_ref(), LIST_IMPORT_FOLDERS.as_ref()], Some(primary));
+        let mut list = command::new(&[python.as_os_str(), "-c".as_ref(), LIST_IMPORT_FOLDERS.as_ref()], Some(checkout));
         // A Python that cannot start imports nothing.
         let Ok(listed) = child::capture(&mut list, None, Some(Duration::from_secs(60))) else { continue };
         for line in String::from_utf8_lossy(&listed.stdout).lines().filter(|line| Path::new(line).is_absolute()) {
             let folder = crate::exec::files::canonical(Path::new(line));
             let is_source = |inside: &Path| {
-                inside.as_os_str().is_empty() || !is_tool_output(primary, &format!("{}/", as_git_prints(inside)))
+                inside.as_os_str().is_empty() || !is_tool_output(checkout, &format!("{}/", as_git_prints(inside)))
             };
-            if folder.strip_prefix(primary).is_ok_and(is_source) && !folders.contains(&folder) {
+            if folder.strip_prefix(checkout).is_ok_and(is_source) && !folders.contains(&folder) {
                 folders.push(folder);
             }
         }

@@ -19,7 +19,16 @@ pub fn merge_in(store: &Store, worktree: &Repo, commit: Oid, name: &str, branch:
 
     let finished = worktree
         .git_as_committer()
-        .args(["merge", "--quiet", "--ff", "--no-edit", "--no-verify", "--no-squash", "--commit"])
+        .args([
+            "merge",
+            "--quiet",
+            "--ff",
+            "--no-edit",
+            "--no-verify",
+            "--no-verify-signatures",
+            "--no-squash",
+            "--commit",
+        ])
         .args(["-m", &format!("Merge {name} into {branch}"), &commit.to_string()])
         .finish()?;
     let conflicts = if finished.succeeded() { Vec::new() } else { conflicts_in(worktree)? };

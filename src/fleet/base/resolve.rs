@@ -365,7 +365,7 @@ fn reviewer_prompt(snapshot: &Snapshot, worktree: &SyncWorktree, head: Oid, went
 
 /// The subjects of the latest commits that each branch has and the other lacks.
 fn both_sides(worktree: &SyncWorktree) -> Result<String> {
-    let Tips { base_name, base, default_name, default } = worktree.tips();
+    let Tips { base_name, base, default_name, default, .. } = worktree.tips();
     let mut section = String::new();
     for (name, range) in [(base_name, format!("{default}..{base}")), (default_name, format!("{base}..{default}"))] {
         let log = ["log", "--first-parent", "--max-count=40", "--no-show-signature", "--format=%h %s", &range, "--"];

@@ -231,7 +231,9 @@ impl Publication {
     ) -> Result<()> {
         // The advice is no part of the evidence, or the same failure on another machine would queue again.
         let mut fix = Fix::new(fault.cause, fault.reason.clone(), Some(fault.head), by.name(), snapshot.now);
-        fix.reason = format!("{}\n{}", fault.reason, fault.advice).trim_end().to_owned();
+        if !fault.advice.is_empty() {
+            fix.reason = format!("{}.\n{}", fault.reason.trim_end_matches('.'), fault.advice);
+        }
         self.transaction.join(review::queue_finding(snapshot, cleared.task, fix)?);
         let mut record = cleared.record.clone();
         if record.submitted_head().is_none() {

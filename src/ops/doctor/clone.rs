@@ -67,7 +67,7 @@ pub(super) fn hooks(repo: &Repo) -> Result<Vec<Diagnosis>> {
 /// A relative `core.hooksPath` names another folder in each worktree, and git says nothing where that is missing.
 fn worktrees_without_hooks(repo: &Repo) -> Result<Vec<Diagnosis>> {
     let Some(folder) = repo.config("core.hooksPath") else { return Ok(Vec::new()) };
-    let source = repo.primary().join(&folder);
+    let source = repo.users_folder().join(&folder);
     let mut findings = Vec::new();
     for (path, _) in Binding::all(repo)? {
         let target = path.join(&folder);
@@ -141,7 +141,7 @@ pub(super) fn worktrees(store: &Store, snapshot: &Snapshot) -> Result<Vec<Diagno
             findings.push(Check::Worktrees.finds(
                 Level::Warning,
                 format!("the {} is registered, but its folder is gone", worktree[0]),
-                "if it was moved, run `git worktree repair` in it; otherwise run `git worktree prune`",
+                "if it was moved, run `git worktree repair NEW_PATH`; otherwise run `git worktree prune`",
             ));
         }
     }

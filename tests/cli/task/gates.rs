@@ -430,7 +430,7 @@ fn code_beside_the_ledgers_folder_conflicts_like_any_other() {
 }
 
 #[test]
-fn a_promotion_names_what_the_default_branch_has_dropped_and_a_change_of_the_tests_script() {
+fn a_promotion_names_a_change_of_the_tests_script() {
     let world = World::new();
     let app = project(&world, Transport::Embedded, &["A"], &json!({"verify": "sh ./check.sh"}));
     app.write("check.sh", "test -e README.md\n").publish("Add the tests");
@@ -441,11 +441,6 @@ fn a_promotion_names_what_the_default_branch_has_dropped_and_a_change_of_the_tes
     approve(&app, "A");
     app.json(&["merge", "A"]);
     app.run(&["run", "promote", "--dry-run"]).code(0).says("planned or checked: check.sh");
-
-    app.write("customers.csv", "private\n").publish("Add the customers by mistake");
-    app.json(&["run", "sync", "r"]);
-    app.git(&["reset", "-q", "--hard", "HEAD~"]);
-    app.run(&["run", "promote"]).code(2).says("does not have: Add the customers by mistake");
 }
 
 #[test]

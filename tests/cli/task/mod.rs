@@ -1,5 +1,6 @@
 //! From `start` to a merge, with real worktrees and real pushes.
 
+mod attributes;
 mod crashes;
 mod foreign_keys;
 mod gates;
@@ -16,6 +17,7 @@ mod signing;
 mod starting;
 mod steering;
 mod syncing;
+mod taken_back;
 mod trains;
 
 use std::time::{Duration, Instant};

@@ -197,3 +197,54 @@ fn a_promotion_keeps_a_base_that_a_person_named() {
     app.json(&["run", "promote"]);
     assert!(world.store().rev("integration/spring").is_some());
 }
+
+#[test]
+fn a_promotion_that_the_host_rejects_leaves_the_run_open() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    world.store().script("hooks/pre-receive", "! grep -q heads/main || { echo protected branch; exit 1; }");
+    app.run(&["run", "promote"]).code(3).says("rejected");
+    assert_eq!(app.json(&["run", "status"])["state"], "open");
+}
+
+#[test]
+fn the_hint_for_a_stray_shows_that_commit() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.json(&["run", "start", "spring"]);
+    let other = world.peer(&app, "other");
+    let stray = other.write("stray", "").commit("Slip it in");
+    other.git(&["branch", "-f", "integration/spring"]);
+    app.run(&["run", "promote"]).code(2).says(&format!("`git show --first-parent {}", &stray[..7]));
+}
+
+#[test]
+fn a_merged_task_that_has_left_the_graph_can_be_got_rid_of_as_hinted() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
+    app.json(&["run", "start", "spring"]);
+    approved(&in_run(&app), "A");
+    app.json(&["merge", "A"]);
+    app.write_json(".delivery/graph.json", &graph(&["B"])).publish("Drop A");
+    app.run(&["run", "promote"]).code(1).says("put a back into the graph").says("`git delivery revert a`");
+    app.git(&["revert", "--no-edit", "HEAD"]);
+    for command in [&["revert", "a"][..], &["cancel", "a"], &["run", "promote"]] {
+        app.json(command);
+    }
+    assert!(!app.exists("A.txt"));
+}
+
+#[test]
+fn a_branch_that_was_deleted_during_its_review_can_be_restored_as_hinted() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    let head = approved(&app, "A").rev("HEAD").unwrap();
+    app.git(&["push", "-q", "origin", "--delete", "task/a"]);
+    let refspec = format!("{head}:refs/heads/task/a");
+    app.run(&["merge", "A"]).code(2).says(&format!("`git push origin {refspec}`"));
+    app.git(&["push", "-q", "origin", &refspec]);
+    app.json(&["merge", "A"]);
+}

@@ -122,3 +122,14 @@ fn diff_shows_a_task_at_every_stage_and_a_run_without_the_ledger() {
     peer.run(&["diff", "--", "--stat", "--", "new.txt"]).code(0).says("1 file changed");
     peer.run(&["diff", "--", "--no-such-option"]).code(1);
 }
+
+#[test]
+fn the_paths_of_a_diff_start_at_the_current_folder() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.write("src/lib.txt", "").publish("Add a folder");
+    start(&app, &["A", "--worker", "alice"]).write("src/lib.txt", "work").write("lib.txt", "work");
+    let names =
+        |paths: &[&str]| app.cd("src").run(&[&["diff", "A", "--", "--name-only"], paths].concat()).code(0).stdout;
+    assert_eq!([names(&["--", "lib.txt"]), names(&[])], ["src/lib.txt\n", "lib.txt\nsrc/lib.txt\n"]);
+}
