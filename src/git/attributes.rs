@@ -17,7 +17,7 @@ const FILE: &str = ".gitattributes";
 
 impl Repo {
     /// A folder with those attribute files of `ours` that bear on its merge with `theirs`. `None` if the working tree
-    /// has the same ones. It is then the better place, since a merge driver may be a script in it.
+    /// has the same ones.
     pub(super) fn attributes_folder(&self, ours: Oid, theirs: Oid) -> Result<Option<TempDir>> {
         let mut wanted = Vec::new();
         self.find_attributes("", [Some(self.commit(ours)?.tree), Some(self.commit(theirs)?.tree)], &mut wanted)?;
@@ -29,8 +29,13 @@ impl Repo {
             return Ok(None);
         }
         let folder = TempDir::new().context("could not make a temporary folder")?;
-        for (path, content) in wanted.iter().filter(|(_, content)| !content.is_empty()) {
+        for (path, content) in &wanted {
             files::write(&folder.path().join(path), content)?;
+        }
+        #[cfg(unix)]
+        if let Some(workdir) = self.workdir() {
+            link_the_rest(workdir, folder.path(), wanted.iter().map(|(path, _)| path.trim_end_matches(FILE)))
+                .context("could not fill a temporary folder")?;
         }
         Ok(Some(folder))
     }
@@ -52,4 +57,18 @@ impl Repo {
         }
         Ok(())
     }
+}
+
+/// Links all else that `workdir` has in `folders` into `copy`, since a merge driver may be a script of the project.
+#[cfg(unix)]
+fn link_the_rest<'a>(workdir: &Path, copy: &Path, folders: impl Iterator<Item = &'a str>) -> std::io::Result<()> {
+    for folder in folders {
+        for entry in std::fs::read_dir(workdir.join(folder)).into_iter().flatten().flatten() {
+            let link = copy.join(folder).join(entry.file_name());
+            if !link.exists() {
+                std::os::unix::fs::symlink(entry.path(), link)?;
+            }
+        }
+    }
+    Ok(())
 }

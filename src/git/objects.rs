@@ -167,30 +167,6 @@ impl Repo {
             }
             .with_context(action)?;
         }
-        self.write_edited(editor)
-    }
-
-    /// The tree of `commit`, with each of `paths` as `source` has it or lacks it.
-    pub fn tree_with_files_of<'a>(
-        &self,
-        commit: Oid,
-        source: Oid,
-        paths: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Oid> {
-        let action = || "write a tree";
-        let source = self.gix.find_tree(self.commit(source)?.tree.0).with_context(action)?;
-        let mut editor = self.gix.edit_tree(self.commit(commit)?.tree.0).with_context(action)?;
-        for path in paths {
-            match source.lookup_entry(path.split('/')).with_context(action)? {
-                Some(entry) => editor.upsert(path, entry.mode().kind(), entry.object_id()),
-                None => editor.remove(path),
-            }
-            .with_context(action)?;
-        }
-        self.write_edited(editor)
-    }
-
-    fn write_edited(&self, editor: gix::object::tree::Editor<'_>) -> Result<Oid> {
         // The inner editor skips a look-up of every untouched entry, which a partial clone would fail.
         let mut editor = editor.detach();
         let written = editor.write(|tree| self.gix.write_object(tree).map(gix::Id::detach));

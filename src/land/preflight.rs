@@ -108,7 +108,7 @@ fn check(work: &Work<'_>, base: &str, expected: Option<Oid>) -> Result<Oid> {
                 work.default,
                 expected.short()
             ))
-            .hint("run `git delivery run sync`, which takes out of the base what that branch has dropped"))
+            .hint(super::rewritten::WAYS_ON))
         }
         Some(expected) => Err(Error::refused(format!(
             "{base} forks from {} at {}, not at the recorded {}; it may be a stale base from an earlier run",

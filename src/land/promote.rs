@@ -6,10 +6,9 @@ use super::branch::{check_range, move_branch};
 use super::forge::issues::close_all_delivered;
 use super::prove::Prover;
 use super::repository::code_of;
-use super::run::{Receiver, bases, close_run, is_half_promoted, merge_branches, require};
-use super::sides::{self, Sides};
+use super::run::{bases, close_run, is_half_promoted, merge_branches, require};
 use super::tidy::{clear_promoted, spent_base};
-use super::{report, strays, turn};
+use super::{report, rewritten, strays, taken_back, turn};
 use crate::base::{Error, Heads, Kind, Oid, Result, text};
 use crate::exec::{self, Watcher};
 use crate::hygiene::Range;
@@ -172,15 +171,14 @@ impl<'a> Promotion<'a> {
         let run = require(snapshot, &[RunState::Promoting])?;
         let works = bases(self.store, snapshot, &run.repository, &run.base)?;
         self.check_tip(run, works[0].tips()?.0)?;
-        let mut found = Vec::new();
+        let (mut found, mut upstreams) = (Vec::new(), Vec::new());
         for work in &works {
             let (base, default) = work.tips()?;
-            let known = sides::fork_points(work.repo(), run).into_iter().chain([default]);
-            check_range(self.store, snapshot, work, &Range::new(base, known))?;
-            found.extend(strays::find(snapshot, run, work)?);
-            if self.is_by_pull_request {
-                found.extend(strays::dropped(run, work)?);
-            }
+            let upstream = if self.is_by_pull_request { default } else { rewritten::upstream(snapshot, run, work)? };
+            check_range(self.store, snapshot, work, &Range::new(base, [upstream]))?;
+            check_nothing_returns(run, work, upstream)?;
+            found.extend(strays::find(snapshot, run, work, upstream)?);
+            upstreams.push(upstream);
         }
         gate::promote(snapshot, run, self.caller, &found, &self.request.accepted)?;
 
@@ -190,10 +188,9 @@ impl<'a> Promotion<'a> {
             message = format!("{message}\n\n{}", merge::UNVERIFIED);
         }
         let mut moves = Vec::new();
-        for work in works {
+        for (work, upstream) in works.into_iter().zip(upstreams) {
             let (base, default) = work.tips()?;
-            let sides = Sides::of(work.repo(), run, base, default)?;
-            let to = merge_branches(self.store, snapshot, &work, sides, Receiver::Default, &message)?;
+            let to = merge_branches(self.store, snapshot, &work, [upstream, base], &message)?;
             moves.push(Move { work, from: default, to });
         }
         Ok(moves)
@@ -249,6 +246,19 @@ impl<'a> Promotion<'a> {
         Err(Error::refused(format!("the run {name} was not promoted: {} on the merged result", failure.summary))
             .hint(format!("its output is in {}", failure.log.display())))
     }
+}
+
+fn check_nothing_returns(run: &Run, work: &Work<'_>, upstream: Oid) -> Result<()> {
+    let (base, _) = work.tips()?;
+    let paths = taken_back::files(work.repo(), base, upstream)?;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let (name, default, paths) = (&run.name, &work.default, text::list(paths));
+    Err(Error::refused(format!(
+        "the run {name} was not promoted: {default} has had its work in {paths}, and has taken that out"
+    ))
+    .hint(format!("run `git delivery run sync {name}`, which lets you choose whether it comes back")))
 }
 
 /// Not if the default branch already has the base, or the policy has nothing to run.

@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::contribution::Contribution;
-use super::run::{Receiver, bases, merge_settling_ledger, require};
-use super::sides::Sides;
-use super::strays;
+use super::run::{bases, merge_settling_ledger, require};
+use super::{rewritten, strays, taken_back};
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 use crate::model::journal::run::{Run, RunState};
@@ -27,12 +26,12 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
     let (tip, default) = work.tips()?;
     let mut found = Vec::new();
     for work in &works {
-        found.extend(strays::find(snapshot, run, work)?);
+        found.extend(strays::find(snapshot, run, work, rewritten::upstream(snapshot, run, work)?)?);
     }
     let graph_path = store.settings.graph_path(&snapshot.policy)?;
     let rules: Vec<&str> = [POLICY_PATH, PROMPTS_DIR, &graph_path].into_iter().chain(CI_PATHS).collect();
-    let sides = Sides::of(repo, run, tip, default)?;
-    let merged = merge_settling_ledger(work, sides, Receiver::Default)?;
+    let upstream = rewritten::upstream(snapshot, run, work)?;
+    let merged = merge_settling_ledger(work, [upstream, tip])?;
     let changes = repo.changed_paths(default, merged.tree)?;
     let mut rule_changes = changes.clone();
     let scripts = snapshot.policy.verify.iter().flat_map(test_command::defining_files).collect::<Vec<_>>();
@@ -45,7 +44,8 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
         merges: merges(snapshot, run, repo, tip)?,
         strays: found,
         behind: work.ahead(default, tip)?,
-        is_rewritten: sides.is_rewritten,
+        is_rewritten: upstream != default,
+        taken_back: taken_back::files(repo, tip, upstream)?,
         conflicts: merged.conflicts,
         changes: changes.into_iter().collect(),
         rule_changes,
@@ -56,11 +56,7 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
 fn merges(snapshot: &Snapshot, run: &Run, repo: &Repo, tip: Oid) -> Result<HashMap<TaskIx, MergeFacts>> {
     let on_base: HashSet<Oid> = repo.line_between(run.fork_point, tip)?.iter().map(|commit| commit.id).collect();
     let mut contributions = Vec::new();
-    for observed in
-        snapshot.records.iter().filter(|it| it.summary().is_some_and(|it| it.run.as_ref() == Some(&run.name)))
-    {
-        let Some(task) = snapshot.task_of(observed) else { continue };
-        let Some(record) = snapshot.record_of(task) else { continue };
+    for (task, record) in snapshot.records_in(run) {
         let own = Contribution::among(repo, &record, |commit| on_base.contains(&commit))?;
         contributions.extend(own.into_iter().map(|contribution| (task, contribution)));
     }

@@ -2,7 +2,6 @@
 
 use super::outcome::resulting_plan;
 use super::settle::settle_merge;
-use super::sides::Sides;
 use crate::base::{Error, Oid, Result, text};
 use crate::git::MergedTree;
 use crate::model::journal::run::{Run, RunState};
@@ -19,36 +18,21 @@ pub fn bases<'a>(store: &'a Store, snapshot: &Snapshot, repository: &Id, base: &
     Ok([Some(work), plan].into_iter().flatten().map(|work| Work { target: base.to_owned(), ..work }).collect())
 }
 
-/// The branch that a merge of a base and its default branch is for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Receiver {
-    Base,
-    Default,
-}
-
-impl Receiver {
-    /// Its own commit first.
-    fn order(self, base: Oid, default: Oid) -> [Oid; 2] {
-        if self == Self::Base { [base, default] } else { [default, base] }
-    }
-}
-
-/// The next tip of `receiver`, with the plan validated.
+/// The merge of `theirs` into `ours`, which are a base and its default branch in either order, with the plan validated.
+/// With a [stand-in](super::rewritten::upstream) for `ours`, it is one commit on the default branch.
 pub fn merge_branches(
     store: &Store,
     snapshot: &Snapshot,
     work: &Work<'_>,
-    sides: Sides,
-    receiver: Receiver,
+    [ours, theirs]: [Oid; 2],
     message: &str,
 ) -> Result<Oid> {
     let (repo, (base, default)) = (work.repo(), work.tips()?);
-    let [ours, theirs] = receiver.order(base, default);
-    let [_, their_side] = receiver.order(sides.base, sides.default);
-    if repo.contains(ours, their_side) {
-        return Ok(ours);
+    let onto = if ours == base { base } else { default };
+    if repo.contains(ours, theirs) {
+        return Ok(onto);
     }
-    let MergedTree { tree, conflicts } = merge_settling_ledger(work, sides, receiver)?;
+    let MergedTree { tree, conflicts } = merge_settling_ledger(work, [ours, theirs])?;
     if !conflicts.is_empty() {
         let (base, default) = (&work.target, &work.default);
         let is_plans_own = !snapshot.run.as_ref().is_some_and(|run| is_work_of(store, snapshot, run, work));
@@ -65,13 +49,16 @@ pub fn merge_branches(
         );
     }
     let message = format!("{message}\n");
-    let commit = match receiver {
-        Receiver::Base if repo.contains(default, base) => default,
-        Receiver::Default if sides.is_rewritten && tree == repo.commit(default)?.tree => default,
-        Receiver::Default if sides.is_rewritten => repo.write_commit(tree, &[default], &message)?,
-        _ => repo.write_commit(tree, &[ours, theirs], &message)?,
+    let commit = if ours == base && repo.contains(theirs, ours) {
+        theirs
+    } else if ours == onto {
+        repo.write_commit(tree, &[ours, theirs], &message)?
+    } else if tree == repo.commit(onto)?.tree {
+        onto
+    } else {
+        repo.write_commit(tree, &[onto], &message)?
     };
-    resulting_plan(store, snapshot, work.origin(), ours, commit, receiver == Receiver::Default).map(|_| commit)
+    resulting_plan(store, snapshot, work.origin(), onto, commit, onto == default).map(|_| commit)
 }
 
 /// Whether `work` is the repository that has the run's code, and not only its ledger.
@@ -80,10 +67,9 @@ fn is_work_of(store: &Store, snapshot: &Snapshot, run: &Run, work: &Work<'_>) ->
     code.is_ok_and(|code| code.is_same_clone(work.repo()))
 }
 
-/// Git's merge of a base and its default branch, with no conflict left in the ledger.
-pub fn merge_settling_ledger(work: &Work<'_>, sides: Sides, receiver: Receiver) -> Result<MergedTree> {
+/// Git's merge of a base and its default branch, in either order, with no conflict left in the ledger.
+pub fn merge_settling_ledger(work: &Work<'_>, [ours, theirs]: [Oid; 2]) -> Result<MergedTree> {
     let (repo, (base, default)) = (work.repo(), work.tips()?);
-    let [ours, theirs] = receiver.order(sides.base, sides.default);
     let merged = repo.merge_trees(ours, theirs)?;
     // Where both sides changed a task's ledger file, the default branch's version wins if it stands or was deleted.
     let (records, conflicts): (Vec<String>, Vec<String>) =

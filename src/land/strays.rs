@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::sides;
 use crate::base::{Oid, Result};
 use crate::git::{Commit, Repo};
 use crate::model::Snapshot;
@@ -11,23 +10,17 @@ use crate::model::journal::run::Run;
 use crate::model::plan::ledger;
 use crate::store::work::Work;
 
-/// The strays of the base that is the target of `work`, oldest first.
-pub fn find(snapshot: &Snapshot, run: &Run, work: &Work<'_>) -> Result<Vec<Stray>> {
-    let repo = work.repo();
-    let (base, default) = work.tips()?;
+/// The strays of the base that is the target of `work`, oldest first. What `default` has is none.
+pub fn find(snapshot: &Snapshot, run: &Run, work: &Work<'_>, default: Oid) -> Result<Vec<Stray>> {
+    let (repo, (base, _)) = (work.repo(), work.tips()?);
     let known = Known::of(snapshot, run, repo)?;
-    // What the default branch has dropped since is no stray, because a promotion leaves it out.
-    let upstream: Vec<Oid> = sides::fork_points(repo, run).into_iter().chain([default]).collect();
-    let line = repo.git().args(["rev-list", "--first-parent", "--reverse", &base.to_string(), "--not"]);
-    let line = line.args(upstream.iter().map(Oid::to_string)).text()?;
     let mut strays = Vec::new();
     // A resolution of a conflict with the default branch was reviewed whole.
-    let resolutions = run.resolutions.iter().map(|resolution| resolution.commit);
-    let noted_syncs: HashSet<Oid> = resolutions.chain(run.rewrites.iter().map(|rewrite| rewrite.commit)).collect();
-    for id in line.lines().filter_map(|id| id.parse().ok()).filter(|id| !noted_syncs.contains(id)) {
-        let commit = repo.commit(id)?;
+    let is_resolution = |commit: &Commit| run.resolutions.iter().any(|resolution| resolution.commit == commit.id);
+    for commit in repo.line_between(default, base)?.into_iter().filter(|commit| !is_resolution(commit)) {
+        let id = commit.id;
         let is_tasks_merge = known.merges.contains(&id) && adds_only_its_head(repo, &commit)?;
-        if !is_tasks_merge && !known.is_ledger_commit(repo, &commit)? && !is_sync(repo, &commit, &upstream)? {
+        if !is_tasks_merge && !known.is_ledger_commit(repo, &commit)? && !is_sync(repo, &commit, default)? {
             let brings = brought_by(repo, &commit, default)?;
             strays.push(Stray { commit: id, subject: commit.subject().to_owned(), brings });
         }
@@ -35,16 +28,7 @@ pub fn find(snapshot: &Snapshot, run: &Run, work: &Work<'_>) -> Result<Vec<Stray
     Ok(strays)
 }
 
-/// The commits that the base has from the default branch and that it has dropped, for a promotion that keeps them.
-pub fn dropped(run: &Run, work: &Work<'_>) -> Result<Vec<Stray>> {
-    let (repo, (_, default)) = (work.repo(), work.tips()?);
-    let lost = sides::fork_points(repo, run).into_iter().filter(|commit| !repo.contains(default, *commit));
-    let stray =
-        |commit: Oid| Ok(Stray { commit, subject: repo.commit(commit)?.subject().to_owned(), brings: Vec::new() });
-    lost.map(stray).collect()
-}
-
-/// The subject of a merge does not show what it brings.
+/// A sync becomes a stray when somebody drops commits from the default branch, and its own subject does not show that.
 fn brought_by(repo: &Repo, merge: &Commit, default: Oid) -> Result<Vec<String>> {
     let [ours, theirs] = merge.parents[..] else { return Ok(Vec::new()) };
     let range = [theirs.to_string(), format!("^{ours}"), format!("^{default}")];
@@ -105,14 +89,13 @@ fn adds_only_its_head(repo: &Repo, commit: &Commit) -> Result<bool> {
     }
 }
 
-/// Whether it merges what one of `upstream` has, and changes nothing beyond what resolving the conflicts needs.
-fn is_sync(repo: &Repo, commit: &Commit, upstream: &[Oid]) -> Result<bool> {
+/// Whether it merges the default branch, and changes nothing beyond what resolving the conflicts needs.
+fn is_sync(repo: &Repo, commit: &Commit, default: Oid) -> Result<bool> {
     let [ours, theirs] = commit.parents[..] else { return Ok(false) };
-    let is_merge_of = |ours: Oid| -> Result<bool> {
-        let merged = repo.merge_trees(ours, theirs)?;
-        Ok(merged.tree == commit.tree
-            || repo.changed_paths(merged.tree, commit.tree)?.iter().all(|path| merged.conflicts.contains(path)))
-    };
-    Ok(upstream.iter().any(|tip| repo.contains(*tip, theirs))
-        && (is_merge_of(ours)? || is_merge_of(sides::without_copied_work(repo, ours, theirs)?)?))
+    if !repo.contains(default, theirs) {
+        return Ok(false);
+    }
+    let merged = repo.merge_trees(ours, theirs)?;
+    Ok(merged.tree == commit.tree
+        || repo.changed_paths(merged.tree, commit.tree)?.iter().all(|path| merged.conflicts.contains(path)))
 }

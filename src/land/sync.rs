@@ -11,14 +11,13 @@ use super::candidate::plan_places;
 use super::contribution::draft;
 use super::outcome::resulting_plan;
 use super::prove::Prover;
-use super::run::{Receiver, bases, merge_branches, merge_settling_ledger, require};
+use super::run::{bases, merge_branches, merge_settling_ledger, require};
 use super::settle::settle_merge;
-use super::sides::Sides;
-use super::turn;
+use super::{taken_back, turn};
 use crate::base::{Error, Oid, Result, text};
 use crate::exec::Watcher;
 use crate::git::MergedTree;
-use crate::model::journal::run::{Resolution, RewriteSync, Run, RunState};
+use crate::model::journal::run::{Resolution, Run, RunState};
 use crate::model::plan::{Id, ledger};
 use crate::model::train::FailedCheck;
 use crate::model::{BranchWrite, Caller, Snapshot, Transaction, gate, merge, run};
@@ -62,6 +61,8 @@ pub struct Clash {
 #[derive(Debug)]
 pub enum Trouble {
     Conflict(Vec<String>),
+    /// The merge would bring back work that the default branch has taken out of these files. Only a person may choose.
+    TakenBack(Vec<String>),
     /// The merge fails, and the default branch passes.
     Check(FailedCheck),
     /// A rule refuses what the resolution changed.
@@ -81,6 +82,13 @@ impl std::fmt::Display for Clash {
         match &self.trouble {
             Trouble::Conflict(paths) => {
                 write!(f, "{base_name} and {default_name} have a conflict in {}", text::list(paths))
+            }
+            Trouble::TakenBack(paths) => {
+                write!(
+                    f,
+                    "{default_name} has had the work of {base_name} in {}, and has taken that out",
+                    text::list(paths)
+                )
             }
             Trouble::Check(FailedCheck { summary, log, .. }) => write!(
                 f,
@@ -107,8 +115,8 @@ pub fn sync(store: &Store, caller: &Caller, request: &SyncRequest, watcher: Watc
         }
         let work = Work::in_repository(store, &snapshot, &run.repository)?;
         let (base, default) = work.tips()?;
-        let sides = Sides::of(work.repo(), run, base, default)?;
-        let attempt = SyncAttempt { store, caller, request, snapshot: &snapshot, run, work, base, default, sides };
+        let tips = Tips { base_name: run.base.clone(), base, default_name: work.default.clone(), default };
+        let attempt = SyncAttempt { store, caller, request, snapshot: &snapshot, run, work, tips };
         let merge = match attempt.prepare(&mut prover, watcher)? {
             Ok(merge) => merge,
             Err(trouble) => return attempt.assign_blame(trouble, &mut prover, watcher),
@@ -142,18 +150,22 @@ struct SyncAttempt<'a> {
     snapshot: &'a Snapshot,
     run: &'a Run,
     work: Work<'a>,
-    base: Oid,
-    default: Oid,
-    sides: Sides,
+    tips: Tips,
 }
 
 impl SyncAttempt<'_> {
     /// A merge that may land.
     fn prepare(&self, prover: &mut Prover<'_>, watcher: Watcher<'_>) -> Result<Result<SyncMerge, Trouble>> {
-        if self.work.repo().contains(self.base, self.sides.default) {
-            return Ok(Ok(SyncMerge { commit: self.base, resolved_paths: Vec::new() }));
+        let Tips { base, default, .. } = self.tips;
+        if self.work.repo().contains(base, default) {
+            return Ok(Ok(SyncMerge { commit: base, resolved_paths: Vec::new() }));
         }
-        let plain = merge_settling_ledger(&self.work, self.sides, Receiver::Base)?;
+        // A resolution has settled all that was taken back before it.
+        let returning = taken_back::files(self.work.repo(), self.request.resolved.unwrap_or(base), default)?;
+        if !returning.is_empty() {
+            return Ok(Err(Trouble::TakenBack(returning)));
+        }
+        let plain = merge_settling_ledger(&self.work, [base, default])?;
         let Some(resolved) = self.request.resolved else { return self.prepare_plain(plain, prover, watcher) };
         match self.carry_over(resolved, &plain)? {
             Ok(merge) => self.verified(merge, prover, watcher),
@@ -172,8 +184,8 @@ impl SyncAttempt<'_> {
         if !plain.conflicts.is_empty() {
             return Ok(Err(Trouble::Conflict(plain.conflicts)));
         }
-        let subject = self.subject(&self.work);
-        let commit = merge_branches(self.store, self.snapshot, &self.work, self.sides, Receiver::Base, &subject)?;
+        let tips = [self.tips.base, self.tips.default];
+        let commit = merge_branches(self.store, self.snapshot, &self.work, tips, &self.subject(&self.work))?;
         self.verified(SyncMerge { commit, resolved_paths: Vec::new() }, prover, watcher)
     }
 
@@ -183,9 +195,9 @@ impl SyncAttempt<'_> {
 
     /// The merge of the two tips that has the resolution in it.
     fn carry_over(&self, resolved: Oid, plain: &MergedTree) -> Result<Result<SyncMerge, Trouble>> {
-        let repo = self.work.repo();
+        let (repo, Tips { base, default, .. }) = (self.work.repo(), &self.tips);
         let mut commit = resolved;
-        for tip in [self.sides.base, self.sides.default] {
+        for tip in [*base, *default] {
             let mut merged = repo.merge_trees(commit, tip)?;
             merged.conflicts.retain(|path| !self.is_in_ledger(path));
             if !merged.conflicts.is_empty() {
@@ -212,8 +224,7 @@ impl SyncAttempt<'_> {
         if self.snapshot.policy.verify.is_none() {
             message += &format!("\n{}\n", merge::UNVERIFIED);
         }
-        let merge =
-            SyncMerge { commit: repo.write_commit(tree, &[self.base, self.default], &message)?, resolved_paths };
+        let merge = SyncMerge { commit: repo.write_commit(tree, &[*base, *default], &message)?, resolved_paths };
         match self.check_resolution(&merge, plain) {
             Ok(()) => Ok(Ok(merge)),
             Err(error) if error.is_refusal() => Ok(Err(Trouble::Refused(error))),
@@ -231,7 +242,7 @@ impl SyncAttempt<'_> {
         let graph_path = self.store.settings.graph_path(&self.snapshot.policy)?;
         gate::resolution(self.snapshot, self.run, self.caller, &graph_path, beyond_conflicts)?;
         check_hygiene(self.store, self.snapshot, &self.work, merge.commit)?;
-        resulting_plan(self.store, self.snapshot, self.work.origin(), self.base, merge.commit, false).map(drop)
+        resulting_plan(self.store, self.snapshot, self.work.origin(), self.tips.base, merge.commit, false).map(drop)
     }
 
     fn verified(
@@ -240,7 +251,7 @@ impl SyncAttempt<'_> {
         prover: &mut Prover<'_>,
         watcher: Watcher<'_>,
     ) -> Result<Result<SyncMerge, Trouble>> {
-        if !differ_in_code(self.store, self.snapshot, &self.work, self.base, merge.commit)? {
+        if !differ_in_code(self.store, self.snapshot, &self.work, self.tips.base, merge.commit)? {
             return Ok(Ok(merge));
         }
         let what = format!("the merge of {} into {}", self.work.default, self.run.base);
@@ -255,27 +266,25 @@ impl SyncAttempt<'_> {
         let may_be_red = match trouble {
             Trouble::Check(_) => true,
             Trouble::Conflict(_) => self.request.check_default_first,
-            Trouble::Refused(_) => false,
+            Trouble::TakenBack(_) | Trouble::Refused(_) => false,
         };
-        let (branch, tip) = (self.work.default.clone(), self.default);
+        let (branch, tip) = (self.work.default.clone(), self.tips.default);
         let what = format!("{branch} itself");
         if may_be_red && let Some(failure) = prover.failure_of(self.snapshot, self.work.repo(), tip, &what, watcher)? {
             return Ok(SyncOutcome::RedDefault(RedDefault { branch, tip, failure }));
         }
-        let Sides { base, default, .. } = self.sides;
-        let tips = Tips { base_name: self.run.base.clone(), base, default_name: branch, default, next_fork_point: tip };
-        Ok(SyncOutcome::Clash(Clash { tips, trouble }))
+        Ok(SyncOutcome::Clash(Clash { tips: self.tips, trouble }))
     }
 
     /// `None` if the base has moved since the merge was made.
     fn publish(&self, merge: &SyncMerge) -> Result<Option<Run>> {
         let name = &self.run.name;
         let view = View::Run(name.clone());
-        let write = BranchWrite::moving(&self.run.base, Some(self.base), Some(merge.commit));
-        if let Some(origin) = self.work.separate.as_ref().filter(|_| merge.commit != self.base) {
+        let write = BranchWrite::moving(&self.run.base, Some(self.tips.base), Some(merge.commit));
+        if let Some(origin) = self.work.separate.as_ref().filter(|_| merge.commit != self.tips.base) {
             // Noted before the push, so that a kill between the two cannot make a stray of the commit.
             self.store.commit(Write::new(("resolve", name, merge.commit), view.clone()), |snapshot| {
-                let run = self.with_merge_noted(snapshot, merge)?;
+                let run = self.with_resolution(snapshot, merge)?;
                 Ok((run::change(snapshot, &run, format!("{} resolves a sync of {name}", self.caller.name()))?, ()))
             })?;
             if !move_branch(self.store, origin, self.snapshot, &write)? {
@@ -283,7 +292,7 @@ impl SyncAttempt<'_> {
             }
         }
         let committed = self.store.commit(Write::new(("sync", name), view), |snapshot| {
-            let run = Run { fork_point: self.default, stalled: None, ..self.with_merge_noted(snapshot, merge)? };
+            let run = Run { fork_point: self.tips.default, stalled: None, ..self.with_resolution(snapshot, merge)? };
             let write = match self.work.separate {
                 Some(_) => self.sync_of_plan(snapshot)?,
                 None if snapshot.heads.get(&run.base) == write.expect => write.clone(),
@@ -297,11 +306,11 @@ impl SyncAttempt<'_> {
             Ok((transaction, Some(run)))
         })?;
         // The push of an earlier sync may have been adopted in place of this one.
-        Ok(committed.value.filter(|run| run.fork_point == self.default))
+        Ok(committed.value.filter(|run| run.fork_point == self.tips.default))
     }
 
-    /// The run as it is now, with the merge on record if it is more than git would make of its parents.
-    fn with_merge_noted(&self, snapshot: &Snapshot, merge: &SyncMerge) -> Result<Run> {
+    /// The run as it is now, with the resolution on record if the merge has one.
+    fn with_resolution(&self, snapshot: &Snapshot, merge: &SyncMerge) -> Result<Run> {
         let mut run = require(snapshot, &[RunState::Open])?.clone();
         let is_noted = run.resolutions.iter().any(|resolution| resolution.commit == merge.commit);
         if !merge.resolved_paths.is_empty() && !is_noted {
@@ -311,11 +320,6 @@ impl SyncAttempt<'_> {
                 other: Default::default(),
             });
         }
-        let is_noted = run.rewrites.iter().any(|rewrite| rewrite.commit == merge.commit);
-        if self.sides.is_rewritten && merge.commit != self.base && !is_noted {
-            let fork_point = self.run.fork_point;
-            run.rewrites.push(RewriteSync { commit: merge.commit, fork_point, other: Default::default() });
-        }
         Ok(run)
     }
 
@@ -323,8 +327,7 @@ impl SyncAttempt<'_> {
     fn sync_of_plan(&self, snapshot: &Snapshot) -> Result<BranchWrite> {
         let plan = bases(self.store, snapshot, &self.run.repository, &self.run.base)?.pop().expect("it has a base");
         let (base, default) = plan.tips()?;
-        let sides = Sides::of(plan.repo(), self.run, base, default)?;
-        let merged = merge_branches(self.store, snapshot, &plan, sides, Receiver::Base, &self.subject(&plan))?;
+        let merged = merge_branches(self.store, snapshot, &plan, [base, default], &self.subject(&plan))?;
         Ok(BranchWrite::moving(&self.run.base, Some(base), Some(merged)))
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::links::{reconnect_moved, worktree_of};
+use super::links;
 use crate::base::{Oid, Result};
 use crate::exec::files;
 use crate::git::Repo;
@@ -63,12 +63,8 @@ impl Binding {
     /// Every bound worktree of the clone whose folder still exists.
     pub fn all(repo: &Repo) -> Result<Vec<(PathBuf, Self)>> {
         let mut bound = Vec::new();
-        for git_dir in files::list(&repo.common_dir().join("worktrees"))? {
-            if let Some(path) = worktree_of(&git_dir).or_else(|| reconnect_moved(repo, &git_dir))
-                && let Some(binding) = Self::read_in(&git_dir)?
-            {
-                bound.push((path, binding));
-            }
+        for (git_dir, path) in links::worktrees(repo)? {
+            bound.extend(Self::read_in(&git_dir)?.map(|binding| (path, binding)));
         }
         Ok(bound)
     }

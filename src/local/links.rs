@@ -2,12 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::Result;
 use crate::exec::files;
 use crate::git::Repo;
 
 /// Where a clone's worktrees go, unless a setting says otherwise. No tool takes that for part of the project.
 pub fn usual_root(repo: &Repo) -> PathBuf {
     repo.primary().with_added_extension("worktrees")
+}
+
+/// The clone's linked worktrees whose folders exist, each after its git folder. Moved ones are linked again.
+pub fn worktrees(repo: &Repo) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let with_path = |git_dir: PathBuf| {
+        let path = worktree_of(&git_dir).or_else(|| reconnect_moved(repo, &git_dir))?;
+        Some((git_dir, path))
+    };
+    Ok(files::list(&repo.common_dir().join("worktrees"))?.into_iter().filter_map(with_path).collect())
 }
 
 /// The worktree that `git_dir` names, unless that names another git folder. So it is in a copy of a clone, and where
@@ -20,7 +30,7 @@ pub fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
 
 /// Finds the worktree of `git_dir` after it was moved together with its clone, and links the two again. Otherwise its
 /// uncommitted work would be passed over. `git worktree repair` would also take over the worktrees of a copied clone.
-pub(super) fn reconnect_moved(repo: &Repo, git_dir: &Path) -> Option<PathBuf> {
+fn reconnect_moved(repo: &Repo, git_dir: &Path) -> Option<PathBuf> {
     let old = named_worktree(git_dir).filter(|old| !old.exists())?;
     let roots = [usual_root(repo), repo.primary().with_file_name(old.parent()?.file_name()?)];
     let name = old.file_name()?;

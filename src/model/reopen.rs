@@ -8,7 +8,7 @@ use super::{Observed, Snapshot, Transaction};
 use crate::base::{Error, Result, Span};
 use crate::model::journal::review::Review;
 use crate::model::plan::Id;
-use crate::model::plan::ledger::Status;
+use crate::model::plan::ledger::{self, Status};
 use crate::model::record::{Availability, Epoch, Intervention, Kind, Record, State, Unreadable, Worker};
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +31,13 @@ pub struct Salvage {
 pub fn reopen(snapshot: &Snapshot, request: &Reopen, salvage: &Salvage) -> Result<Transaction> {
     let (item, id) = snapshot.resolve(&request.name)?;
     let observed = snapshot.records.get(&item).ok_or_else(|| {
-        Error::refused(format!("{id} has no record to reopen")).hint(format!("run `git delivery claim {id}`"))
+        let is_closed =
+            snapshot.plan().is_ok_and(|plan| plan.graph.find(&item.key).is_some_and(|task| !plan.is_open(task)));
+        Error::refused(format!("{id} has no record to reopen")).hint(if is_closed {
+            format!("to have it done, remove {} and push that", ledger::path(&item.key))
+        } else {
+            format!("run `git delivery claim {id}`")
+        })
     })?;
     let mut record = match &observed.content {
         Ok(stored) => check_valid(snapshot, observed, stored.record(), request)?,

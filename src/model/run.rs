@@ -7,10 +7,10 @@ use crate::model::journal::grooming::Grooming;
 use crate::model::journal::run::{Run, RunState, Stall};
 use crate::model::plan::ledger::Status;
 use crate::model::plan::{Id, Key, Plan, Policy, TaskIx};
-use crate::model::record::{Availability, Item, Worker};
+use crate::model::record::{Availability, Item, Record, Worker};
 use crate::model::state::TaskState;
 use crate::model::usage::Usage;
-use crate::model::{Snapshot, Transaction};
+use crate::model::{Observed, Snapshot, Transaction};
 
 /// A run's scope, as a user named it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -39,6 +39,15 @@ impl Scope {
         }
         let repository = graph.repositories[repos.first().copied().unwrap_or(0) as usize].clone();
         Ok((repository, lanes, tasks.into_iter().map(|task| graph[task].id.clone()).collect()))
+    }
+}
+
+impl Snapshot {
+    /// The tasks whose claims name `run`.
+    pub fn records_in<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = (TaskIx, Record)> + 'a {
+        let is_in_run = |claim: &&Observed| claim.summary().is_some_and(|claim| claim.run.as_ref() == Some(&run.name));
+        let tasks = self.records.iter().filter(is_in_run).filter_map(|claim| self.task_of(claim));
+        tasks.filter_map(|task| Some((task, self.record_of(task)?)))
     }
 }
 
@@ -142,11 +151,7 @@ pub fn promoted(snapshot: &Snapshot, run: &Run, by: &Worker) -> Result<Transacti
 
 /// The base of the run `name`, unless a person names another.
 pub fn usual_base(policy: &Policy, name: &Id) -> String {
-    format!("{}{}", base_folder(policy), name.key())
-}
-
-pub fn base_folder(policy: &Policy) -> String {
-    format!("{}integration/", policy.ref_prefix.as_str())
+    format!("{}integration/{}", policy.ref_prefix.as_str(), name.key())
 }
 
 /// The tasks that a run has completed, and that would have to wait for others again under the `edited` plan. The run's

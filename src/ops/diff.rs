@@ -11,7 +11,7 @@ use crate::base::{Error, Oid, Result, text};
 use crate::exec::files;
 use crate::git::{Git, Repo};
 use crate::land::contribution::Contribution;
-use crate::land::sides::Sides;
+use crate::land::rewritten;
 use crate::local::WorktreeProgress;
 use crate::model::journal::run::RunState;
 use crate::model::plan::{Id, Key, ledger};
@@ -58,9 +58,8 @@ fn of_run(store: &Store, snapshot: &Snapshot) -> Result<Comparison> {
         });
     };
     let work = Work::in_repository(store, snapshot, &run.repository)?;
-    let tip = work.fetch(&[&work.default])?;
-    let sides = Sides::of(work.repo(), run, tip, work.heads.get(&work.default).unwrap_or(tip))?;
-    Comparison::since_parting(&work, sides.default, tip)
+    let (tip, _) = work.tips()?;
+    Comparison::since_parting(&work, rewritten::upstream(snapshot, run, &work)?, tip)
 }
 
 fn of_task(store: &Store, snapshot: &Snapshot, name: &str) -> Result<Comparison> {

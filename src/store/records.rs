@@ -124,7 +124,7 @@ impl Store {
         let contradicted = was_rewound || !deleted.is_empty();
         let mut all = listed.unchanged;
         all.extend(observed.into_iter().chain(deleted));
-        self.mark_unpublished(&mut all, heads, policy)?;
+        self.mark_unpublished(&mut all, heads)?;
         let mut records = Records::new(all, misnamed);
         records.foreign = foreign;
         Ok((records, contradicted))

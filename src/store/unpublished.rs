@@ -6,10 +6,11 @@ use super::Store;
 use super::archive::is_archived;
 use super::origin::EMBEDDED;
 use super::record_commit::{descends, parse_commit};
-use crate::base::{Error, Heads, Result, text};
-use crate::model::plan::Policy;
+use crate::base::{Error, Heads, Oid, Result, text};
+use crate::model::journal::Entry;
+use crate::model::journal::run::{Run, RunState};
 use crate::model::record::{Branch, Unreadable};
-use crate::model::{Observed, Transaction, run};
+use crate::model::{Observed, Transaction};
 
 #[derive(Default)]
 pub(super) struct Unpublished {
@@ -21,7 +22,7 @@ pub(super) struct Unpublished {
 
 impl Store {
     /// Those records still have owners. Until they are published, their items are not free.
-    pub(super) fn mark_unpublished(&self, observed: &mut Vec<Observed>, heads: &Heads, policy: &Policy) -> Result<()> {
+    pub(super) fn mark_unpublished(&self, observed: &mut Vec<Observed>, heads: &Heads) -> Result<()> {
         let repo = &self.origin.repo;
         let was_embedded = || repo.state_dir().join("stores").join(EMBEDDED).join("seen").exists();
         let Some(remote) = self.origin.remote.as_ref().filter(|_| was_embedded()) else { return Ok(()) };
@@ -35,8 +36,7 @@ impl Store {
             if matches!(branch, Branch::Journal { .. } | Branch::Archive { .. }) && is_only_here(name) {
                 branches.insert(name.to_owned());
                 patterns.insert(name.to_owned());
-                let bases = local.iter().filter(|(name, _)| name.starts_with(&run::base_folder(policy)));
-                code.extend(bases.map(|(name, _)| name.to_owned()));
+                code.extend(self.bases_of_runs(tip)?);
             }
             let Some(item) = branch.item() else { continue };
             let is_published = published.get(name).is_some_and(|theirs| descends(self.origin.source(), theirs, tip))
@@ -46,7 +46,6 @@ impl Store {
                 branches.insert(name.to_owned());
                 patterns.insert(format!("'refs/heads/{folder}/*'"));
                 // A record is of little use without the code that it names.
-                code.extend(stored.summary.run.as_ref().map(|run| run::usual_base(policy, run)));
                 code.extend(stored.record().handoff.branch);
                 records.push((item, name, stored.summary.epoch));
             }
@@ -66,6 +65,15 @@ impl Store {
         }
         self.unpublished.replace(Unpublished { branches, command });
         Ok(())
+    }
+
+    /// The bases of the runs in the journal at `tip`. That of an aborted run may hold what must not go out.
+    fn bases_of_runs(&self, tip: Oid) -> Result<Vec<String>> {
+        let repo = &self.origin.repo;
+        let shards = self.origin.folder(tip, Run::FOLDER)?;
+        let files = shards.iter().map(|shard| repo.tree(shard.id)).collect::<Result<Vec<_>>>()?.concat();
+        let runs = files.iter().filter_map(|file| serde_json::from_slice::<Run>(&repo.blob(file.id).ok()?).ok());
+        Ok(runs.filter(|run| run.state != RunState::Aborted).map(|run| run.base).collect())
     }
 
     /// A second history of one of those branches on the remote would make it impossible to publish the first.

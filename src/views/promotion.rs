@@ -31,6 +31,8 @@ pub struct BaseFacts {
     pub behind: usize,
     /// The default branch has dropped commits that it has.
     pub is_rewritten: bool,
+    /// The files in which the default branch has had its work, and has taken that out.
+    pub taken_back: Vec<String>,
     /// Where it conflicts with the default branch.
     pub conflicts: Vec<String>,
     /// The files of the default branch that a promotion would change.
@@ -277,6 +279,12 @@ fn unusual(snapshot: &Snapshot, run: &Run, facts: &BaseFacts, tasks: &[LandingTa
         ));
     } else if facts.behind > 0 {
         remarks.push(format!("{default} has {} that the base lacks", text::count(facts.behind, "commit")));
+    }
+    if !facts.taken_back.is_empty() {
+        let (paths, name) = (text::list(&facts.taken_back), &run.name);
+        remarks.push(format!(
+            "{default} has taken its work out of {paths}, so `git delivery run sync {name}` must come first"
+        ));
     }
     if facts.is_rewritten {
         remarks.push(format!("{default} has been rewritten, so the run lands as one commit, without what was dropped"));

@@ -38,11 +38,21 @@ pub fn remove_if_empty(repo: &Repo) {
 /// Each epoch has its own folder, since a binding never changes. No key has a dot.
 pub fn of_task(repo: &Repo, key: &Key, epoch: Epoch) -> Result<PathBuf> {
     let name = if epoch == Epoch::FIRST { key.to_string() } else { format!("{key}.{epoch}") };
+    named(repo, &name)
+}
+
+/// The place for the worktree `name`, which is out of the way of another clone's.
+pub(super) fn named(repo: &Repo, name: &str) -> Result<PathBuf> {
     let root = root(repo)?;
-    if is_other_clones(repo, &root.join(&name)) || is_orphan(&root.join(&name)) {
+    let path = root.join(name);
+    if is_orphan(&path) {
+        // It may only have been moved together with this clone.
+        links::worktrees(repo)?;
+    }
+    if is_other_clones(repo, &path) || is_orphan(&path) {
         return Ok(make(&root.join(folder_name(repo)))?.join(name));
     }
-    Ok(root.join(name))
+    Ok(path)
 }
 
 pub(super) fn refuse_other_clones(repo: &Repo, worktree: &Repo) -> Result<()> {

@@ -28,7 +28,7 @@ pub enum Resolver {
     Fleet,
 }
 
-/// The two branches, each with its name and the commit to merge. That is its tip, or a stand-in for it.
+/// The two branches, each with its name and its tip.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tips {
@@ -36,8 +36,6 @@ pub struct Tips {
     pub base: Oid,
     pub default_name: String,
     pub default: Oid,
-    /// The tip that `default` stands for.
-    pub next_fork_point: Oid,
 }
 
 /// What is being merged. A worktree without it was never handed to anybody.
@@ -92,7 +90,7 @@ impl SyncPlace<'_> {
     }
 
     fn path(&self) -> Result<PathBuf> {
-        Ok(location::root(self.repo)?.join(format!("_{}", self.name())))
+        location::named(self.repo, &format!("_{}", self.name()))
     }
 
     pub fn find(&self) -> Result<Option<SyncWorktree>> {
@@ -158,9 +156,10 @@ impl SyncWorktree {
         lock(&self.repo)
     }
 
-    /// Whether the base has got what this worktree was to bring it, from here or from elsewhere.
-    pub fn is_spent(&self, run: &Run) -> bool {
-        self.repo.has(run.fork_point) && self.repo.contains(run.fork_point, self.note.tips.next_fork_point)
+    /// Whether the base has got what this worktree was to bring it, or the default branch, at `default`, has dropped that.
+    pub fn is_spent(&self, run: &Run, default: Oid) -> bool {
+        let merged = self.note.tips.default;
+        self.repo.contains(run.fork_point, merged) || !self.repo.contains(default, merged)
     }
 
     /// Merges in whichever of `tips` it lacks, and stops at the first conflict. A merge that is under way goes on.
@@ -224,7 +223,7 @@ impl SyncWorktree {
     ///
     /// An agent's new files are part of its work. A person's are not until they are added.
     pub fn commit(&self, resolver: Resolver, policy: &Policy) -> Result<Oid> {
-        let Tips { base_name, base, default_name, default, .. } = &self.note.tips;
+        let Tips { base_name, base, default_name, default } = &self.note.tips;
         let commit = WorkCommit {
             worktree: &self.repo,
             branch: &self.branch,

@@ -11,6 +11,7 @@ use self::resolve::{Resolving, SyncResolution};
 use super::{Event, Fleet};
 use crate::base::{Error, Oid, Result};
 use crate::exec::Progress;
+use crate::land::rewritten;
 use crate::land::sync::{self, RedDefault, SyncOutcome, SyncRequest};
 use crate::model::journal::run::{RunState, Stall, StallCause};
 use crate::model::plan::POLICY_PATH;
@@ -138,7 +139,8 @@ struct Syncing<'a> {
 impl Syncing<'_> {
     fn run(&self) -> Result<Option<Setback>> {
         let snapshot = self.read()?;
-        let fork_point = snapshot.run.as_ref().unwrap_or(&self.fleet.run).fork_point;
+        let run = snapshot.run.as_ref().unwrap_or(&self.fleet.run);
+        let fork_point = run.fork_point;
         let (work, default) = self.with_retries(|| {
             let work = Work::in_repository(self.store, &snapshot, &self.fleet.run.repository)?;
             work.tips().map(|(_, default)| (work, default))
@@ -158,7 +160,16 @@ impl Syncing<'_> {
         let has_fresh_code = has_same_code_as(fork_point)?;
         self.fleet.base.state().has_fresh_code = has_fresh_code;
 
-        let (default, kind) = match Resolving::new(*self, work.repo()).run() {
+        let resolution = if rewritten::has_dropped_fork(run, &work)? {
+            Ok(SyncResolution::Rewritten)
+        } else {
+            Resolving::new(*self, work.repo()).run(default)
+        };
+        let (default, kind) = match resolution {
+            Ok(SyncResolution::Rewritten) => {
+                let why = format!("{} has been rewritten; {}", work.default, rewritten::WAYS_ON);
+                (default, self.stop_taking_tasks(format!("no new task is taken, since {why}")))
+            }
             Ok(SyncResolution::Synced(commit)) => {
                 self.tell(Event::Synced { branch: work.default.clone(), commit });
                 return Ok(None);
@@ -196,6 +207,10 @@ impl Syncing<'_> {
             why.trim_end_matches('.'),
             self.fleet.run.name
         );
+        self.stop_taking_tasks(reason)
+    }
+
+    fn stop_taking_tasks(&self, reason: String) -> SetbackKind {
         self.tell(Event::Stale { reason: reason.clone() });
         SetbackKind::NeedsPerson(reason)
     }

@@ -35,6 +35,8 @@ pub(super) enum SyncResolution {
     /// With the run's new fork point.
     Synced(Oid),
     RedDefault(RedDefault),
+    /// The default branch has dropped commits, which a sync would keep on the base.
+    Rewritten,
     /// With the reason, for a person.
     Failed(String),
 }
@@ -64,7 +66,8 @@ impl<'a> Resolving<'a> {
         Self { syncing, repo, quiet: None, inherited: None, failures: 0, went_wrong: None }
     }
 
-    pub fn run(mut self) -> Result<SyncResolution> {
+    /// `default` is the tip of the default branch.
+    pub fn run(mut self, default: Oid) -> Result<SyncResolution> {
         let Syncing { fleet, store, .. } = self.syncing;
         let snapshot = self.syncing.read()?;
         let run = snapshot.run.as_ref().unwrap_or(&fleet.run);
@@ -73,7 +76,7 @@ impl<'a> Resolving<'a> {
         if let Some(left) = &worktree {
             self.take_over(left)?;
         }
-        if let Some(spent) = worktree.take_if(|left| left.is_spent(run)) {
+        if let Some(spent) = worktree.take_if(|left| left.is_spent(run, default)) {
             self.retire(spent, &snapshot)?;
         }
 
@@ -101,6 +104,9 @@ impl<'a> Resolving<'a> {
                 SyncOutcome::RedDefault(red) => return Ok(SyncResolution::RedDefault(red)),
                 SyncOutcome::Clash(clash) => clash,
             };
+            if matches!(clash.trouble, Trouble::TakenBack(_)) {
+                return Ok(SyncResolution::Failed(clash.to_string()));
+            }
             let snapshot = self.syncing.read()?;
             if !fleet.may_merge(&snapshot) {
                 return Ok(SyncResolution::Failed(format!("{clash}, and this fleet merges no agent's work")));
@@ -365,7 +371,7 @@ fn reviewer_prompt(snapshot: &Snapshot, worktree: &SyncWorktree, head: Oid, went
 
 /// The subjects of the latest commits that each branch has and the other lacks.
 fn both_sides(worktree: &SyncWorktree) -> Result<String> {
-    let Tips { base_name, base, default_name, default, .. } = worktree.tips();
+    let Tips { base_name, base, default_name, default } = worktree.tips();
     let mut section = String::new();
     for (name, range) in [(base_name, format!("{default}..{base}")), (default_name, format!("{base}..{default}"))] {
         let log = ["log", "--first-parent", "--max-count=40", "--no-show-signature", "--format=%h %s", &range, "--"];

@@ -270,6 +270,10 @@ impl Job<'_> {
         if let Err(error) = self.leave(&error.message) {
             self.tell(Event::Left { reason: format!("{reason}; {}", error.message), needs_person: true });
         }
-        if error.kind == Kind::Invalid { Err(error) } else { Ok(JobOutcome::SetAside(reason)) }
+        match (error.kind, &error.hint) {
+            (Kind::Invalid, _) => Err(error),
+            (Kind::Refused, Some(hint)) => Ok(JobOutcome::SetAside(format!("{reason}; {hint}"))),
+            _ => Ok(JobOutcome::SetAside(reason)),
+        }
     }
 }

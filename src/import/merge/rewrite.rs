@@ -91,6 +91,8 @@ impl GraphRewrite<'_> {
                 && let Some(task) = self.existing.get(node)
                 && let Some(old) = task.parent.as_ref().and_then(|name| self.names.existing(name))
                 && !self.links[at].parents.contains(&old)
+                // A name that is no task's is a slip, and the old parent must not finish because of it.
+                && self.links[at].parents.len() == self.source.items[at].parents.len()
             {
                 moved.entry(old).or_default().push(&task.id);
             }

@@ -38,9 +38,6 @@ pub struct Run {
     /// The syncs that are more than git's own merge, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resolutions: Vec<Resolution>,
-    /// The syncs since the default branch first dropped commits that the base has, oldest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rewrites: Vec<RewriteSync>,
     /// What agents have consumed for syncs, and for tasks that were cancelled and so have left the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_usage: Option<Usage>,
@@ -71,17 +68,6 @@ pub struct Stall {
 pub struct Resolution {
     pub commit: Oid,
     pub by: Worker,
-    #[serde(flatten)]
-    pub other: UnknownKeys,
-}
-
-/// A merge that brought the base exactly what the default branch had changed since `fork_point`, removals included.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RewriteSync {
-    pub commit: Oid,
-    /// The run's fork point before it.
-    pub fork_point: Oid,
     #[serde(flatten)]
     pub other: UnknownKeys,
 }

@@ -62,7 +62,6 @@ fn make_bases(store: &Store, snapshot: &Snapshot, caller: &Caller, request: &New
         lanes,
         tasks,
         resolutions: Vec::new(),
-        rewrites: Vec::new(),
         other_usage: None,
         stalled: None,
         other: Default::default(),

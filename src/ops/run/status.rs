@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::base::{Oid, Result};
 use crate::land::preflight;
 use crate::land::run::require;
-use crate::land::strays;
+use crate::land::{rewritten, strays};
 use crate::model::Snapshot;
 use crate::model::gate::Stray;
 use crate::model::journal::run::{Run, RunState};
@@ -101,7 +101,7 @@ fn status_of(store: &Store, snapshot: &Snapshot) -> Result<RunStatus> {
         behind: work.ahead(default, base)?,
         problem,
         usage,
-        strays: strays::find(snapshot, run, &work)?,
+        strays: strays::find(snapshot, run, &work, rewritten::upstream(snapshot, run, &work)?)?,
         tasks,
     })
 }

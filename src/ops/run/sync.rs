@@ -7,6 +7,7 @@ use crate::land::sync::{self, Clash, SyncOutcome, SyncRequest, Trouble};
 use crate::model::Caller;
 use crate::model::journal::run::{Run, RunState};
 use crate::model::plan::Id;
+use crate::store::work::Work;
 use crate::store::{Store, View};
 use crate::workspace::sync_worktree::{Resolver, SyncPlace, SyncWorktree};
 
@@ -14,12 +15,13 @@ pub fn run(store: &Store, caller: &Caller, name: &Id, watcher: Watcher<'_>) -> R
     caller.refuse_agent("run sync")?;
     let snapshot = store.read(&View::Run(name.clone()))?;
     let (run, policy) = (require(&snapshot, &[RunState::Open])?, &snapshot.policy);
-    let repo = store.settings.work(&snapshot.plan()?.graph, &run.repository)?;
-    let place = SyncPlace { store, repo: &repo, run, resolver: Resolver::Person };
+    let work = Work::in_repository(store, &snapshot, &run.repository)?;
+    let (repo, (_, default)) = (work.repo(), work.tips()?);
+    let place = SyncPlace { store, repo, run, resolver: Resolver::Person };
     let mut worktree = place.find()?;
     // It stays if it cannot be removed, as when the command is run in it. Until it goes there can be no other.
     let mut not_removed = None;
-    if let Some(spent) = worktree.take_if(|worktree| worktree.is_spent(run)) {
+    if let Some(spent) = worktree.take_if(|worktree| worktree.is_spent(run, default)) {
         not_removed = spent.retire_and_tell(store, policy).err();
     }
 
@@ -71,6 +73,10 @@ pub fn run(store: &Store, caller: &Caller, name: &Id, watcher: Watcher<'_>) -> R
 fn hand_over(worktree: &SyncWorktree, name: &Id, clash: &Clash) -> Result<Run> {
     Err(match clash.trouble {
         Trouble::Conflict(_) => Error::conflict(clash.to_string()).hint(how_to_finish(worktree, name, "resolve it")?),
+        Trouble::TakenBack(_) => {
+            let choice = how_to_finish(worktree, name, "it is back in the merge, so keep it or take it out again")?;
+            Error::refused(clash.to_string()).hint(format!("{choice}; `git delivery revert ID` takes out a whole task"))
+        }
         _ => Error::refused(clash.to_string()).hint(how_to_finish(worktree, name, "mend the merge")?),
     })
 }

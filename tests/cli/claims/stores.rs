@@ -315,6 +315,9 @@ fn nothing_is_written_to_a_new_remote_that_would_keep_the_old_records_from_being
     let (world, app) = project(Transport::Embedded, &["A", "B"]);
     app.json(&words("claim A --worker alice"));
     app.json(&words("close A --reason Needless --worker alice --epoch 1"));
+    app.json(&words("run start aborted --worker alice"));
+    app.json(&words("run abort aborted"));
+    app.git(&words("branch integration/mine"));
     app.json(&words("run start r --worker alice"));
     app.json(&words("claim B --run r --worker alice"));
     app.git(&["remote", "add", "origin", &world.bare("origin", Transport::Path)]);

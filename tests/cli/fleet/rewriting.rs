@@ -109,3 +109,17 @@ fn a_run_whose_branch_was_amended_says_so() {
     app.json(&["answer", "A", "Blue"]);
     fleet(&app, &[], &agent).code(2).says("has been rewritten since").never_says("stale base");
 }
+
+#[test]
+fn a_fleet_does_not_sync_a_default_branch_that_is_rewritten_while_it_runs() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
+    app.write("private.txt", "").commit("By mistake");
+    let drop_it = format!("git -C {} reset -q --hard HEAD~", app.path.display());
+    let drop_it = format!("if mkdir $HOME/once; then {drop_it}; fi; {WORK}");
+    fleet(&app, &["--jobs", "1"], &agent(&world, &drop_it, APPROVE)).code(2).says("`git delivery run promote`");
+    app.json(&["run", "promote"]);
+    fleet(&app, &[], &agent(&world, "echo more >> $T.txt", APPROVE)).code(0);
+    app.json(&["run", "promote"]);
+    assert_eq!(["A.txt", "B.txt", "private.txt"].map(|path| app.exists(path)), [true, true, false]);
+}

@@ -31,6 +31,9 @@ fn a_driver_that_only_the_target_names_is_used() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_driver_can_be_a_script_of_the_project() {
-    assert_eq!(merge_both(&World::new(), "merge=script", "merge=script").unwrap(), "script");
+    for checkout in ["merge=script", "text"] {
+        assert_eq!(merge_both(&World::new(), "merge=script", checkout).unwrap(), "script");
+    }
 }

@@ -125,3 +125,17 @@ fn an_unfinished_sync_is_saved_and_removed_with_its_run_and_named_by_uninstall()
         }
     }
 }
+
+#[test]
+fn a_resolution_is_finished_after_the_clone_has_moved_with_its_worktrees() {
+    let world = World::new();
+    let app = with_a_merged(&world, "true");
+    app.write("A.txt", "theirs\n").publish("Write it too");
+    stopped(&app, "conflict in A.txt").write("A.txt", "both\n");
+    let parent = world.folder("elsewhere");
+    for name in ["app", "app.worktrees"] {
+        std::fs::rename(world.path().join(name), parent.path.join(name)).unwrap();
+    }
+    parent.cd("app").json(&["run", "sync"]);
+    assert_eq!(world.store().git(&["show", &format!("{BASE}:A.txt")]), "both");
+}

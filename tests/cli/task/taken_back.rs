@@ -1,4 +1,4 @@
-//! What people take out of the default branch stays out, whatever a run's base still has.
+//! What people take out of the default branch never comes back unasked, and never takes a run's work with it.
 
 use super::*;
 
@@ -38,45 +38,46 @@ fn squashed_and_cleaned(world: &World) -> Dir {
 }
 
 #[test]
-fn what_was_removed_after_a_squash_comes_back_neither_by_a_sync_nor_by_a_promotion() {
-    for syncs in [false, true] {
+fn a_person_chooses_whether_what_was_removed_after_a_squash_comes_back() {
+    for comes_back in [false, true] {
         let world = World::new();
         let app = squashed_and_cleaned(&world);
-        if syncs {
-            app.json(&["run", "sync"]);
-        }
         land_in_run(&app, "B", &[("b.txt", "b")]);
+        app.run(&["run", "promote", "--dry-run"]).code(0).says("main has taken its work out of config, debug.txt");
+        app.run(&["run", "promote"]).code(2).says("in config, debug.txt, and has taken that out");
+        app.run(&["run", "sync"]).code(2).says("keep it or take it out again");
+        if !comes_back {
+            world.folder("app.worktrees/_sync.r").git(&["restore", "--source=main", "-SW", "config", "debug.txt"]);
+        }
+        app.json(&["run", "sync"]);
         app.json(&["run", "promote"]);
-        assert_eq!(
-            (code(&app).as_str(), content(&app, "config").contains("DEBUG")),
-            ("README.md a.txt b.txt config", false)
-        );
+        let returned = [app.exists("debug.txt"), content(&app, "config").contains("DEBUG")];
+        assert_eq!((app.exists("b.txt"), returned), (true, [comes_back; 2]));
     }
 }
 
 #[test]
-fn nor_does_it_come_back_when_another_file_has_a_conflict_to_resolve() {
+#[cfg(unix)]
+fn a_fleet_leaves_that_choice_to_a_person() {
     let world = World::new();
     let app = squashed_and_cleaned(&world);
-    land_in_run(&app, "B", &[("b.txt", "the run's")]);
-    app.write("b.txt", "main's").commit("Write it too");
-    app.run(&["run", "sync"]).code(2).says("conflict in b.txt");
-    world.folder("app.worktrees/_sync.r").write("b.txt", "both");
-    app.json(&["run", "sync"]);
-    app.json(&["run", "promote"]);
-    assert_eq!((code(&app), content(&app, "b.txt")), ("README.md a.txt b.txt config".into(), "both".into()));
+    let base = app.rev(BASE);
+    app.run(&["fleet", "--run", "r", "--", "touch", "work"]).code(2).says("has taken that out");
+    assert_eq!(app.rev(BASE), base);
 }
 
 #[test]
-fn a_file_that_the_default_branch_renames_and_makes_again_is_no_copy_of_the_runs() {
+fn a_squash_that_has_only_been_built_on_needs_no_choice() {
     let world = World::new();
     let app = plain(&world, Transport::Embedded, &["A"]);
+    app.write("list", "1\n2\n3\n4\n").commit("Begin a list");
     app.json(&["run", "start", "r"]);
-    land_in_run(&app, "A", &[("README.md", "A project.\nThe run's line.\n")]);
-    app.git(&["mv", "README.md", "OLD.md"]);
-    app.commit("Rename it");
-    app.write("README.md", "Another text.\n").commit("Begin anew");
-    app.run(&["run", "promote"]).code(2).says("conflict in README.md");
+    land_in_run(&app, "A", &[("list", "1\n2\n3\n4\n5\n")]);
+    app.git(&["merge", "-q", "--squash", BASE]);
+    app.commit("The night's work");
+    app.write("list", "0\n1\n2\n3\n4\n5\n").commit("Go on");
+    app.json(&["run", "promote"]);
+    assert_eq!(content(&app, "list"), "0\n1\n2\n3\n4\n5");
 }
 
 #[test]
@@ -91,61 +92,67 @@ fn the_report_names_the_files_that_a_squash_left_out_and_a_promotion_would_bring
     app.run(&["run", "promote", "--dry-run"]).code(0).says("it brings work of A in debug.txt\n");
 }
 
-/// The run `r` has merged A on top of a commit with a key in it, which is returned.
-fn begun_on_a_mistake(world: &World) -> (Dir, String) {
-    let app = plain(world, Transport::Embedded, &["A", "B"]);
+#[test]
+fn a_run_lands_without_the_commit_that_was_amended_under_it() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A", "B"]);
     let key = format!("ghp_{}", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
     let mistake = app.write("feature.txt", "mine").write("private.txt", key).commit("Begin the feature");
     app.json(&["run", "start", "r"]);
-    land_in_run(&app, "A", &[("a.txt", "a")]);
-    (app, mistake)
-}
-
-#[test]
-fn a_run_lands_without_the_commit_that_was_amended_under_it() {
-    for syncs in [false, true] {
-        let world = World::new();
-        let (app, mistake) = begun_on_a_mistake(&world);
-        app.git(&["rm", "-q", "private.txt"]);
-        app.git(&["commit", "-q", "--amend", "--no-edit"]);
-        assert_eq!(app.run(&["diff", "--", "--name-only"]).code(0).stdout, "a.txt\n");
-        if syncs {
-            app.json(&["run", "sync"]);
-            land_in_run(&app, "B", &[("a.txt", "b")]);
-            app.write("feature.txt", "more").commit("Go on");
-            app.json(&["run", "sync"]);
-        }
-        app.run(&["run", "promote", "--dry-run"]).code(0).says("lands as one commit").never_says("--accept");
-        app.json(&["run", "promote"]);
-        assert_eq!(code(&app), "README.md a.txt feature.txt");
-        assert!(!app.git(&["rev-list", "main"]).contains(&mistake));
-        assert_eq!(app.json(&["show", "A"])["stage"], "done");
-    }
-}
-
-#[test]
-fn a_commit_that_was_dropped_by_accident_and_is_restored_keeps_its_files() {
-    let world = World::new();
-    let (app, dropped) = begun_on_a_mistake(&world);
-    app.git(&["reset", "-q", "--hard", "HEAD~"]);
-    app.json(&["run", "sync"]);
-    assert_eq!(app.rev(&format!("{BASE}:feature.txt")), None);
-    app.git(&["reset", "-q", "--hard", &dropped]);
-    app.json(&["run", "promote"]);
-    assert_eq!(code(&app), "README.md a.txt feature.txt private.txt");
-}
-
-#[test]
-fn a_conflict_with_a_rewritten_default_branch_is_resolved_once() {
-    let world = World::new();
-    let (app, mistake) = begun_on_a_mistake(&world);
+    land_in_run(&app, "A", &[("feature.txt", "finished")]);
     app.git(&["rm", "-q", "private.txt"]);
-    app.write("a.txt", "main's").git(&["add", "a.txt"]);
     app.git(&["commit", "-q", "--amend", "--no-edit"]);
+
+    assert_eq!(app.run(&["diff", "--", "--name-only"]).code(0).stdout, "feature.txt\n");
+    app.run(&["start", "B", "--run", "r"]).code(2).says("`git delivery run promote`");
+    app.run(&["run", "promote", "--dry-run"]).code(0).says("lands as one commit").never_says("--accept");
+    app.json(&["run", "promote"]);
+    assert_eq!((code(&app), content(&app, "feature.txt")), ("README.md feature.txt".into(), "finished".into()));
+    assert!(!app.git(&["rev-list", "main"]).contains(&mistake));
+    assert_eq!(app.json(&["show", "A"])["stage"], "done");
+}
+
+/// The run `r` has merged A, and has then been synced to a commit with `path`, which `main` has dropped since.
+fn synced_to_a_dropped_commit(world: &World, path: &str) -> Dir {
+    let app = plain(world, Transport::Embedded, &["A"]);
+    app.json(&["run", "start", "r"]);
+    land_in_run(&app, "A", &[("a.txt", "a")]);
+    app.write(path, "a").commit("Try something");
+    app.json(&["run", "sync"]);
+    app.git(&["reset", "-q", "--hard", "HEAD~"]);
+    app
+}
+
+#[test]
+fn a_commit_that_was_dropped_after_a_sync_stays_out() {
+    let world = World::new();
+    let app = synced_to_a_dropped_commit(&world, "private.txt");
+    app.json(&["run", "promote"]);
+    assert_eq!(code(&app), "README.md a.txt");
+}
+
+#[test]
+fn dropping_a_copy_of_the_runs_work_does_not_drop_the_work() {
+    let world = World::new();
+    let app = synced_to_a_dropped_commit(&world, "a.txt");
+    app.run(&["run", "promote"]).code(2).says("does not have: Try something");
+}
+
+#[test]
+fn a_resolution_does_not_bring_back_the_commit_that_it_was_made_against() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.json(&["run", "start", "r"]);
+    land_in_run(&app, "A", &[("a.txt", "a")]);
+    app.write("a.txt", "main's").commit("Write it too");
+    app.write("private.txt", "").commit("By mistake");
     app.run(&["run", "sync"]).code(2).says("conflict in a.txt");
-    world.folder("app.worktrees/_sync.r").write("a.txt", "both");
+    app.git(&["reset", "-q", "--hard", "HEAD~"]);
+    let resolve = || _ = world.folder("app.worktrees/_sync.r").write("a.txt", "both");
+    resolve();
+    app.run(&["run", "sync"]).code(2).says("is saved as").says("conflict in a.txt");
+    resolve();
     app.json(&["run", "sync"]);
     app.json(&["run", "promote"]);
-    assert_eq!((code(&app), content(&app, "a.txt")), ("README.md a.txt feature.txt".into(), "both".into()));
-    assert!(!app.git(&["rev-list", "main"]).contains(&mistake));
+    assert_eq!((code(&app), content(&app, "a.txt")), ("README.md a.txt".into(), "both".into()));
 }

@@ -193,6 +193,9 @@ fn a_task_that_gets_another_parent_in_an_export_no_longer_holds_up_the_old_one()
     assert_eq!(report["updated"], json!(["C", "D", "G"]));
     assert_eq!(["G", "C"].map(|id| task(&app, id)["complete"].clone()), [json!(["A"]), json!(["D"])]);
     app.publish("Move it");
+    edit_export(&app, &[("D", "parent", "Typo")]).code(0);
+    assert_eq!(task(&app, "C")["complete"], json!(["D"]));
+    app.git(&["checkout", "-q", "."]);
     edit_export(&app, &[("D", "parent", "")]).code(0);
     assert_eq!(task(&app, "C").get("complete"), None);
 }
