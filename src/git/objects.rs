@@ -34,6 +34,7 @@ pub struct TreeEntry {
     pub id: Oid,
     pub is_tree: bool,
     pub is_link: bool,
+    pub is_executable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +99,7 @@ impl Repo {
             id: Oid(entry.oid.to_owned()),
             is_tree: entry.mode.is_tree(),
             is_link: entry.mode.is_link(),
+            is_executable: entry.mode.is_executable(),
         };
         Ok(entries.iter().map(entry).collect())
     }
@@ -118,6 +120,7 @@ impl Repo {
             id: Oid(entry.object_id()),
             is_tree: entry.mode().is_tree(),
             is_link: entry.mode().is_link(),
+            is_executable: entry.mode().is_executable(),
         }))
     }
 
@@ -131,7 +134,13 @@ impl Repo {
 
     /// What `commit` has at `path`. `prepare` is told of each tree before it is read.
     pub fn entry(&self, commit: Oid, path: &str, prepare: impl Fn(Oid) -> Result<()>) -> Result<Option<TreeEntry>> {
-        let root = TreeEntry { name: String::new(), id: self.commit(commit)?.tree, is_tree: true, is_link: false };
+        let root = TreeEntry {
+            name: String::new(),
+            id: self.commit(commit)?.tree,
+            is_tree: true,
+            is_link: false,
+            is_executable: false,
+        };
         path.split('/').try_fold(Some(root), |entry, name| match entry.filter(|entry| entry.is_tree) {
             Some(folder) => prepare(folder.id).and_then(|()| self.child(folder.id, name)),
             None => Ok(None),
@@ -218,6 +227,19 @@ impl Repo {
         }
         let parents: Vec<Oid> = commit.parents().map(Oid).collect();
         Self::write_signed_commit(git, Oid(commit.tree()), &parents, commit.message)
+    }
+
+    /// A copy of `commit` that has `tree` and `parents`, and no signature of the original's.
+    pub fn write_moved_copy(&self, commit: Oid, tree: Oid, parents: &[Oid]) -> Result<Oid> {
+        let action = || format!("could not read commit {commit}");
+        let object = self.gix.find_commit(commit.0).with_context(action)?;
+        let (tree, parents) = (tree.to_string(), parents.iter().map(Oid::to_string).collect::<Vec<_>>());
+        self.write_copy(&gix::objs::CommitRef {
+            tree: tree.as_bytes().as_bstr(),
+            parents: parents.iter().map(|parent| parent.as_bytes().as_bstr()).collect(),
+            extra_headers: Vec::new(),
+            ..object.decode().with_context(action)?
+        })
     }
 
     fn write_signed_commit(git: Git, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {

@@ -181,7 +181,7 @@ pub fn commit(
 }
 
 /// A squash does not have the head as a parent, so this line is how a later look finds it on the target.
-fn squash_mark(head: Oid) -> String {
+pub(super) fn squash_mark(head: Oid) -> String {
     format!("Squashed from {head}.")
 }
 

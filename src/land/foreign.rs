@@ -68,13 +68,13 @@ pub fn replay(repo: &Repo, tip: Oid, base: Oid, target: Oid) -> Result<Oid> {
     let mut replayed = target;
     for commit in own.iter().filter(|commit| commit.parents.len() == 1) {
         let Some(tree) = apply(repo, commit.id, &commit.parents, replayed)? else { break };
-        replayed = repo.write_commit(tree, &[replayed], &commit.message)?;
+        replayed = repo.write_moved_copy(commit.id, tree, &[replayed])?;
     }
     let early = repo.line_between(base, target)?.into_iter().take(EARLY_COMMITS).map(|it| it.id);
     for onto in [target].into_iter().chain(early.rev()).chain(repo.merge_base(base, target)) {
         match (apply(repo, tip, &[base], onto)?, own.first()) {
             (Some(tree), Some(first)) if tree != repo.commit(replayed)?.tree => {
-                return repo.write_commit(tree, &[onto], &first.message);
+                return repo.write_moved_copy(first.id, tree, &[onto]);
             }
             (Some(_), _) => break,
             (None, _) => {}

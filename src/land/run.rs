@@ -1,5 +1,6 @@
 //! A run's bases, and what syncing, aborting and promoting it have in common.
 
+use super::candidate::squash_mark;
 use super::outcome::resulting_plan;
 use super::settle::settle_merge;
 use crate::base::{Error, Oid, Result, text};
@@ -41,6 +42,11 @@ pub fn merge_branches(
                 "merge {default} into {base} by hand in {} and push that, then run `git delivery run sync`",
                 repo.primary().display()
             )
+        } else if ours != onto {
+            format!(
+                "{default} has dropped commits that this work builds on; take the task out with `git delivery revert ID`, \
+                 or keep those commits too with `git delivery run sync`"
+            )
         } else {
             "run `git delivery run sync`, which leaves it in a worktree to resolve".to_owned()
         };
@@ -56,7 +62,7 @@ pub fn merge_branches(
     } else if tree == repo.commit(onto)?.tree {
         onto
     } else {
-        repo.write_commit(tree, &[onto], &message)?
+        repo.write_commit(tree, &[onto], &format!("{message}\n{}\n", squash_mark(theirs)))?
     };
     resulting_plan(store, snapshot, work.origin(), onto, commit, onto == default).map(|_| commit)
 }

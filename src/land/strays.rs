@@ -15,11 +15,20 @@ pub fn find(snapshot: &Snapshot, run: &Run, work: &Work<'_>, default: Oid) -> Re
     let (repo, (base, _)) = (work.repo(), work.tips()?);
     let known = Known::of(snapshot, run, repo)?;
     let mut strays = Vec::new();
-    // A resolution of a conflict with the default branch was reviewed whole.
-    let is_resolution = |commit: &Commit| run.resolutions.iter().any(|resolution| resolution.commit == commit.id);
+    // A resolution of a conflict with the default branch was reviewed whole, but not what it merged.
+    let is_resolution = |commit: &Commit| {
+        run.resolutions.iter().any(|resolution| resolution.commit == commit.id)
+            && commit.parents.last().is_some_and(|merged| repo.contains(default, *merged))
+    };
+    // A task's branch may have merged a commit that the default branch has dropped since.
+    let dropped = Some(run.fork_point).filter(|fork| !repo.contains(default, *fork));
+    let brings_dropped = |commit: &Commit| {
+        dropped.is_some_and(|it| repo.contains(commit.id, it) && !repo.contains(commit.parents[0], it))
+    };
     for commit in repo.line_between(default, base)?.into_iter().filter(|commit| !is_resolution(commit)) {
         let id = commit.id;
-        let is_tasks_merge = known.merges.contains(&id) && adds_only_its_head(repo, &commit)?;
+        let is_tasks_merge =
+            known.merges.contains(&id) && adds_only_its_head(repo, &commit)? && !brings_dropped(&commit);
         if !is_tasks_merge && !known.is_ledger_commit(repo, &commit)? && !is_sync(repo, &commit, default)? {
             let brings = brought_by(repo, &commit, default)?;
             strays.push(Stray { commit: id, subject: commit.subject().to_owned(), brings });

@@ -41,7 +41,13 @@ fn copied_and_changed_since(repo: &Repo, base: Oid, default: Oid) -> Result<BTre
         }
         let merged = repo.merge_trees(base, *commit)?;
         let lacking: HashSet<String> = repo.changed_paths(*commit, merged.tree)?.into_iter().collect();
-        copied.extend(candidates.into_iter().filter(|path| !lacking.contains(*path)).cloned());
+        for path in candidates.into_iter().filter(|path| !lacking.contains(*path) && !merged.conflicts.contains(path)) {
+            // If the commit renames the file, the base's changes have only moved to the new name.
+            let has_it = |tip: Oid| repo.entry(tip, path, |_| Ok(())).map(|entry| entry.is_some());
+            if has_it(base)? == has_it(*commit)? {
+                copied.insert(path.clone());
+            }
+        }
     }
     Ok(copied)
 }

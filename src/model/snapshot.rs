@@ -156,7 +156,7 @@ impl Snapshot {
     /// Why a fleet stopped taking tasks in `run`, if nothing has moved since that could have cured it.
     pub fn stall_of(&self, run: &Run) -> Option<StallCause> {
         let Stall { cause, at } = run.stalled.filter(|_| run.state == RunState::Open)?;
-        let now_at = if cause == StallCause::Sync { Some(run.fork_point) } else { self.heads.get(&run.base) };
+        let now_at = if cause == StallCause::Red { self.heads.get(&run.base) } else { Some(run.fork_point) };
         (now_at == Some(at)).then_some(cause)
     }
 

@@ -60,12 +60,13 @@ impl<'a> RunProgress<'a> {
     /// A run that has come as far as it can waits for a person.
     fn attention(&self) -> Option<Attention> {
         if let Some(cause) = self.stalled {
-            let why = match cause {
-                StallCause::Sync => "the default branch could not be merged into its base",
-                StallCause::Red => "its base fails `verify`; mend that on the default branch first",
+            let (why, step) = match cause {
+                StallCause::Sync => ("the default branch could not be merged into its base", "sync"),
+                StallCause::Rewritten => ("the default branch has dropped commits that its base has", "promote"),
+                StallCause::Red => ("its base fails `verify`; mend that on the default branch first", "sync"),
             };
             let reason = format!("no new task is taken in the run {}, because {why}", self.name);
-            let command = format!("git delivery run sync {}", self.name);
+            let command = format!("git delivery run {step} {}", self.name);
             return Some(Attention { kind: Concern::Stalled, task: self.name.to_string(), reason, command });
         }
         let command = self.promote.clone().filter(|_| !self.can_move)?;

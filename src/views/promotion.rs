@@ -271,7 +271,10 @@ fn oddities(state: &TaskState<'_>, record: &Record, has_merge: bool, status: Opt
 fn unusual(snapshot: &Snapshot, run: &Run, facts: &BaseFacts, tasks: &[LandingTask]) -> Vec<String> {
     let BaseFacts { default, .. } = facts;
     let mut remarks = Vec::new();
-    if !facts.conflicts.is_empty() {
+    if !facts.conflicts.is_empty() && facts.is_rewritten {
+        remarks
+            .push(format!("its work in {} builds on commits that {default} has dropped", text::list(&facts.conflicts)));
+    } else if !facts.conflicts.is_empty() {
         let paths = text::list(&facts.conflicts);
         remarks.push(format!(
             "it conflicts with {default} in {paths}, so `git delivery run sync {}` must come first",
@@ -287,7 +290,9 @@ fn unusual(snapshot: &Snapshot, run: &Run, facts: &BaseFacts, tasks: &[LandingTa
         ));
     }
     if facts.is_rewritten {
-        remarks.push(format!("{default} has been rewritten, so the run lands as one commit, without what was dropped"));
+        remarks.push(format!(
+            "{default} has been rewritten, so the run lands as one commit without what was dropped, unless by --pr"
+        ));
     }
     remarks.extend(facts.strays.iter().map(|stray| format!("no task's merge brought {stray}")));
     for resolution in &run.resolutions {

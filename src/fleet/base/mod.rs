@@ -160,11 +160,9 @@ impl Syncing<'_> {
         let has_fresh_code = has_same_code_as(fork_point)?;
         self.fleet.base.state().has_fresh_code = has_fresh_code;
 
-        let resolution = if rewritten::has_dropped_fork(run, &work)? {
-            Ok(SyncResolution::Rewritten)
-        } else {
-            Resolving::new(*self, work.repo()).run(default)
-        };
+        let is_rewritten = rewritten::has_dropped_fork(run, &work)?;
+        let resolution =
+            if is_rewritten { Ok(SyncResolution::Rewritten) } else { Resolving::new(*self, work.repo()).run(default) };
         let (default, kind) = match resolution {
             Ok(SyncResolution::Rewritten) => {
                 let why = format!("{} has been rewritten; {}", work.default, rewritten::WAYS_ON);
@@ -185,9 +183,10 @@ impl Syncing<'_> {
             Err(error) => (default, self.ask_person(&work.default, &error.message)),
         };
         if matches!(kind, SetbackKind::NeedsPerson(_)) {
-            let stall = Stall { cause: StallCause::Sync, at: fork_point };
+            let cause = if is_rewritten { StallCause::Rewritten } else { StallCause::Sync };
+            let stall = Stall { cause, at: fork_point };
             self.with_retries(|| record_stall(self.fleet, self.store, Some(stall)))?;
-        } else if snapshot.run.as_ref().is_some_and(|run| snapshot.stall_of(run) == Some(StallCause::Sync)) {
+        } else if snapshot.stall_of(run).is_some_and(|cause| cause != StallCause::Red) {
             self.with_retries(|| record_stall(self.fleet, self.store, None))?;
         }
         Ok(Some(Setback { default, kind }))

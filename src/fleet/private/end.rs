@@ -7,6 +7,7 @@ use crate::base::{Error, Result};
 use crate::exec::{Lock, Progress, Watcher};
 use crate::fleet::attempt;
 use crate::git::Repo;
+use crate::land::rewritten;
 use crate::local::Private;
 use crate::model::journal::run::RunState;
 use crate::model::plan::Id;
@@ -140,7 +141,10 @@ impl<'a> PrivateRun<'a> {
         for (name, tip) in clone.refs_under(&format!("refs/heads/{prefix}"))?.iter() {
             let branch = format!("{prefix}{name}");
             let is_live_base = snapshot.runs.iter().any(|run| run.base == branch && run.state != RunState::Aborted);
-            let has_landed = start.is_some_and(|start| clone.contains(start, tip));
+            let has_landed = match start {
+                Some(start) => clone.contains(start, tip) || rewritten::has_landed_as_one(clone, tip, start)?,
+                None => false,
+            };
             if has_landed && !is_live_base && registry::checkouts_of(clone, &branch)?.is_empty() {
                 clone.git().args(["update-ref", "-d", &format!("refs/heads/{branch}"), &tip.to_string()]).run()?;
             } else {

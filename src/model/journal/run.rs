@@ -51,6 +51,8 @@ pub struct Run {
 words!(StallCause, "cause" {
     /// The default branch could not be merged into the base.
     Sync = "sync",
+    /// The default branch has dropped commits that the base has.
+    Rewritten = "rewritten",
     /// The base fails its own checks.
     Red = "red",
 });
@@ -59,7 +61,7 @@ words!(StallCause, "cause" {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     pub cause: StallCause,
-    /// The fork point for a sync, and the tip of a red base.
+    /// The tip of a red base, and otherwise the fork point.
     pub at: Oid,
 }
 

@@ -156,3 +156,56 @@ fn a_resolution_does_not_bring_back_the_commit_that_it_was_made_against() {
     app.json(&["run", "promote"]);
     assert_eq!((code(&app), content(&app, "a.txt")), ("README.md a.txt".into(), "both".into()));
 }
+
+#[test]
+fn dropping_a_copy_of_a_task_that_merged_afterwards_does_not_drop_its_work() {
+    for method in ["merge", "squash"] {
+        let world = World::new();
+        let app = project(&world, Transport::Embedded, &["A"], &json!({ "mergeMethod": method }));
+        app.json(&["run", "start", "r"]);
+        approved(&app.with_env("GIT_DELIVERY_RUN", "r"), "A");
+        app.write("A.txt", "work\n").commit("Try it");
+        app.json(&["run", "sync"]);
+        app.json(&["merge", "A"]);
+        app.git(&["reset", "-q", "--hard", "HEAD~"]);
+        app.run(&["run", "promote"]).code(2).says("Try it");
+    }
+}
+
+#[test]
+fn a_dropped_commit_is_a_stray_though_a_resolution_or_a_task_brought_it() {
+    for by_task in [false, true] {
+        let world = World::new();
+        let app = plain(&world, Transport::Embedded, &["A", "B"]);
+        app.json(&["run", "start", "r"]);
+        land_in_run(&app, "A", &[("a.txt", "a")]);
+        app.write("private.txt", "").write("a.txt", if by_task { "a" } else { "main's" }).commit("By mistake");
+        if by_task {
+            let worktree = start(&app, &["B", "--worker", "alice", "--run", "r"]);
+            worktree.git(&["merge", "-q", "--no-edit", "main"]);
+            worktree.write("b.txt", "").commit("Do the work");
+            worktree.json(&["submit"]);
+            approve(&app, "B");
+            app.json(&["merge", "B"]);
+        } else {
+            app.run(&["run", "sync"]).code(2);
+            world.folder("app.worktrees/_sync.r").write("a.txt", "both");
+            app.json(&["run", "sync"]);
+        }
+        app.git(&["reset", "-q", "--hard", "HEAD~"]);
+        app.run(&["run", "promote"]).code(2).says("By mistake");
+    }
+}
+
+#[test]
+fn a_rename_that_was_reverted_is_no_copy_of_the_runs_work() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    app.json(&["run", "start", "r"]);
+    land_in_run(&app, "A", &[("README.md", "A project.\nMore.\n")]);
+    app.git(&["mv", "README.md", "OLD.md"]);
+    app.commit("Rename it");
+    app.git(&["revert", "--no-edit", "HEAD"]);
+    app.json(&["run", "promote"]);
+    assert_eq!(content(&app, "README.md"), "A project.\nMore.");
+}
