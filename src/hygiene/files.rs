@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use gix::bstr::ByteSlice;
 
-use super::changes::{FileChange, FileChanges, staged_tree};
+use super::changes::{DeletedFile, FileChange, FileChanges, staged_tree};
 use super::earlier_secrets::EarlierSecrets;
 use super::local_files::{AGENT_STATE, CREDENTIALS, LocalFiles};
 use super::objects::Objects;
@@ -74,6 +74,7 @@ impl<'a> FileRules<'a> {
             let path = change.path.as_bstr();
             if let Some(pattern) = self.forbidden.matching(path)
                 && !self.is_edit_of_shared_env_file(change)
+                && !changes.deleted.iter().any(|old| self.is_move_of_forbidden_file(old, change))
             {
                 let quoted = text::shell_quote(&path.to_str_lossy()).into_owned();
                 let fix = format!("take it out with `git rm --cached -- {quoted}` and list it in .gitignore");
@@ -108,6 +109,11 @@ impl<'a> FileRules<'a> {
         }
         findings.extend(self.size(files, bytes));
         Ok(findings)
+    }
+
+    /// The project has that file already, and its folder may get a new name.
+    fn is_move_of_forbidden_file(&self, old: &DeletedFile, new: &FileChange) -> bool {
+        old.blob == new.blob && self.forbidden.matching(old.path.as_bstr()).is_some()
     }
 
     /// From now on, the earlier secrets that `text` holds are screened like the environment's own.

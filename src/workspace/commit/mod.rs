@@ -9,10 +9,13 @@
 //! 4. `git commit` makes the commit, so that the repository's hooks run and it is signed like any other.
 
 mod conflicts;
+mod moves;
 mod own_commits;
 mod refusal;
 mod selection;
 mod strip;
+
+use std::collections::HashMap;
 
 pub use conflicts::describe as describe_conflicts;
 pub use refusal::note_refused_push;
@@ -128,7 +131,7 @@ impl WorkCommit<'_> {
         let (work, left_out) = selection.divide(Leftover::all(worktree)?)?;
         let staged_by_mistake = left_out.iter().filter(|(file, _)| !b" ?".contains(&file.index) || file.file == b'A');
         unstage(worktree, staged_by_mistake.map(|(file, _)| &file.raw_path))?;
-        let left_out = left_out.into_iter().map(|(file, why)| LeftOut { path: file.path, why }).collect();
+        let left_out: Vec<LeftOut> = left_out.into_iter().map(|(file, why)| LeftOut { path: file.path, why }).collect();
         if work.is_empty() && !is_merging(worktree) {
             return Ok(Attempt::Made(left_out));
         }
@@ -137,7 +140,7 @@ impl WorkCommit<'_> {
         let parent = self.head()?;
         let Err(error) = self.commit_index(message) else {
             let is_made = self.head()? != parent;
-            return Ok(Attempt::Made(if is_made { self.take_in_corrections(selection)? } else { left_out }));
+            return Ok(Attempt::Made(if is_made { self.take_in_corrections(selection, &left_out)? } else { left_out }));
         };
         let staged: Vec<&str> = work.iter().map(|file| file.path.as_str()).collect();
         let was_corrected = Leftover::all(worktree)?.iter().any(|now| now.file == b'M' && staged.contains(&&*now.path));
@@ -149,11 +152,16 @@ impl WorkCommit<'_> {
 
     /// A formatter's hook may correct files, pass, and stage nothing. Its corrections join the commit just made, and
     /// any new file of its own is left out. Returns all that is now left out.
-    fn take_in_corrections(&self, selection: &Selection<'_>) -> Result<Vec<LeftOut>> {
+    fn take_in_corrections(&self, selection: &Selection<'_>, earlier: &[LeftOut]) -> Result<Vec<LeftOut>> {
         let worktree = self.worktree;
         let (written, mut left_out) = selection.divide(Leftover::all(worktree)?)?;
         let (new, corrected): (Vec<_>, Vec<_>) = written.into_iter().partition(Leftover::is_untracked);
-        left_out.extend(new.into_iter().map(|file| (file, Omission::ToolOutput)));
+        // What was too large together with the work may fit by itself now.
+        let earlier: HashMap<&str, Omission> = earlier.iter().map(|file| (file.path.as_str(), file.why)).collect();
+        for file in new {
+            let why = earlier.get(file.path.as_str()).copied().unwrap_or(Omission::ToolOutput);
+            left_out.push((file, why));
+        }
         if !corrected.is_empty() {
             run_on(
                 worktree,

@@ -1,16 +1,18 @@
 //! Telling an agent's work from what it merely left behind.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::moves::RemovedFiles;
 use super::{WorkCommit, conflicts, is_merging};
-use crate::base::{Oid, Result, text};
+use crate::base::{Error, Oid, Result, text};
 use crate::git::{TreeEntry, as_git_prints};
 use crate::hygiene::{self, LocalFiles};
 use crate::model::plan::policy::hygiene::Level;
-use crate::workspace::leftovers::Leftover;
+use crate::workspace::leftovers::{self, Leftover};
 use crate::workspace::status::{self, WorktreeStatus};
 use crate::workspace::{Baseline, generated};
 
@@ -64,6 +66,8 @@ pub(super) struct Selection<'a> {
     workdir: &'a Path,
     pub baseline: Baseline,
     local_files: LocalFiles,
+    /// Found only when a file is about to be left out.
+    removed: OnceCell<Result<RemovedFiles<'a>>>,
     /// The head whose commits have become staged changes again.
     pub taken_back: Option<Oid>,
 }
@@ -71,7 +75,21 @@ pub(super) struct Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn new(commit: &'a WorkCommit<'a>) -> Result<Self> {
         let (workdir, baseline) = (commit.worktree.require_workdir()?, Baseline::read(commit.worktree)?);
-        Ok(Self { commit, workdir, baseline, local_files: LocalFiles::new(&commit.policy.hygiene), taken_back: None })
+        let local_files = LocalFiles::new(&commit.policy.hygiene);
+        Ok(Self { commit, workdir, baseline, local_files, removed: OnceCell::new(), taken_back: None })
+    }
+
+    fn removed(&self) -> Result<&RemovedFiles<'a>> {
+        let WorkCommit { worktree, target, .. } = *self.commit;
+        let find = || {
+            let head = self.commit.head()?;
+            RemovedFiles::since(worktree, worktree.merge_base(head, target).unwrap_or(head))
+        };
+        self.removed.get_or_init(find).as_ref().map_err(Error::clone)
+    }
+
+    fn content(&self, file: &Leftover) -> Vec<u8> {
+        std::fs::read(file.path_in(self.workdir)).unwrap_or_default()
     }
 
     fn is_named(&self, path: &str) -> bool {
@@ -90,7 +108,12 @@ impl<'a> Selection<'a> {
     }
 
     /// Why `path` belongs in no commit, whoever makes it.
-    pub fn local_file(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Option<Omission> {
+    pub fn local_file(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Result<Option<Omission>> {
+        let Some(why) = self.looks_local(path, is_new, &content) else { return Ok(None) };
+        Ok(self.removed()?.origin_of(path, content).is_none().then_some(why))
+    }
+
+    fn looks_local(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Option<Omission> {
         if self.local_files.is_agent_state(path) {
             return Some(Omission::AgentState);
         }
@@ -109,7 +132,7 @@ impl<'a> Selection<'a> {
             // A merge has staged the other side's files, and leaving one out would undo somebody's work.
             if (is_merging && file.file == b' ') || conflicts::is_unmerged(&file) {
                 work.push(file);
-            } else if let Some(why) = self.omission(&file) {
+            } else if let Some(why) = self.omission(&file)? {
                 left_out.push((file, why));
             } else if self.is_unasked(&file) && !(is_merging && file.index == b'A') {
                 new_files.push(file);
@@ -124,19 +147,25 @@ impl<'a> Selection<'a> {
         Ok((work, left_out))
     }
 
-    fn omission(&self, file: &Leftover) -> Option<Omission> {
+    fn omission(&self, file: &Leftover) -> Result<Option<Omission>> {
         let path = &file.path;
         if self.is_from_setup(path) {
-            return Some(Omission::Setup);
+            return Ok(Some(Omission::Setup));
         }
         // Removing a file leaks nothing.
         if file.file == b'D' || file.index == b'D' {
-            return None;
+            return Ok(None);
         }
         if self.is_unasked(file) && self.is_tool_output(path) {
-            return Some(Omission::ToolOutput);
+            // A copy of a library that gives way to a package has the same files, and was under no such name.
+            let is_named_like_output = |old: &str| {
+                generated::is_generated_file(old) || generated::tool_folders(self.workdir, old).next().is_some()
+            };
+            if !self.removed()?.origin_of(path, || self.content(file)).is_some_and(is_named_like_output) {
+                return Ok(Some(Omission::ToolOutput));
+            }
         }
-        self.local_file(path, file.is_new(), || std::fs::read(file.path_in(self.workdir)).unwrap_or_default())
+        self.local_file(path, file.is_new(), || self.content(file))
     }
 
     /// A folder that the project tracks is its own, whatever its name: fixtures in `node_modules`, or scripts in `.build`.
@@ -156,9 +185,18 @@ impl<'a> Selection<'a> {
         let rules = &self.commit.policy.hygiene;
         let size = |file: &Leftover| file.path_in(self.workdir).symlink_metadata().map_or(0, |file| file.len());
         let mut sizes: BTreeMap<&str, u64> = new_files.iter().map(|file| (file.path.as_str(), size(file))).collect();
-        if rules.size == Level::Off {
+        if rules.size == Level::Off || over_the_limit(&sizes, rules.max_files, rules.max_bytes).is_empty() {
             return Ok(HashSet::new());
         }
+        let removed = self.removed()?;
+        let unmatched: HashSet<&str> = removed.unmatched(sizes.keys().copied()).into_iter().collect();
+        // As many again may have been given quite new names.
+        let max_files = rules.max_files + removed.count() - (sizes.len() - unmatched.len());
+        // An agent that was told of a file, and has then given it to git, wants it.
+        let told = leftovers::left_out(self.commit.worktree)?;
+        let added = new_files.iter().filter(|file| file.index == b'A' && told.contains(&file.path));
+        let wanted: HashSet<&str> = added.map(|file| file.path.as_str()).collect();
+        sizes.retain(|path, _| unmatched.contains(path) && !wanted.contains(path));
         if sizes.values().sum::<u64>() > rules.max_bytes {
             let input: String = sizes.keys().flat_map(|path| [path, "\0"]).collect();
             let filters = self.commit.worktree.git().args(["check-attr", "-z", "--stdin", "filter"]).input(input);
@@ -168,16 +206,21 @@ impl<'a> Selection<'a> {
                 }
             }
         }
-        Ok(over_the_limit(&sizes, rules.max_files, rules.max_bytes).into_iter().map(str::to_owned).collect())
+        Ok(over_the_limit(&sizes, max_files, rules.max_bytes).into_iter().map(str::to_owned).collect())
     }
 
-    /// The source files that were written since `setup` and that git does not see.
+    /// The files that git does not see, and that are source code written since `setup`, or tracked files that were moved.
     pub fn hidden_sources(&self) -> Result<Vec<LeftOut>> {
         let ignored = status::expand(self.workdir, &WorktreeStatus::of(self.commit.worktree)?.ignored)?;
         let paths = ignored.files.iter().map(|path| as_git_prints(path));
-        let hidden = paths
-            .filter(|path| hygiene::is_source_code(path) && !self.baseline.has(path) && !hygiene::is_agent_state(path));
-        Ok(hidden.map(|path| LeftOut { path, why: Omission::Ignored }).collect())
+        let mut hidden = Vec::new();
+        for path in paths.filter(|path| !self.baseline.has(path) && !hygiene::is_agent_state(path)) {
+            let content = || std::fs::read(self.workdir.join(&path)).unwrap_or_default();
+            if hygiene::is_source_code(&path) || self.removed()?.origin_of(&path, content).is_some() {
+                hidden.push(LeftOut { path, why: Omission::Ignored });
+            }
+        }
+        Ok(hidden)
     }
 }
 

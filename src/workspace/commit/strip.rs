@@ -86,7 +86,7 @@ fn unwanted(commit: &WorkCommit<'_>, selection: &Selection<'_>, commits: &[Addit
             added.insert(&file.path);
         }
         let content = || worktree.blob(file.id).unwrap_or_default();
-        if selection.local_file(&path, added.contains(&file.path), content).is_some() {
+        if selection.local_file(&path, added.contains(&file.path), content)?.is_some() {
             unwanted.insert((file.path.clone(), Some(file.id)));
         } else if selection.is_from_setup(&path) && version_in(head, &path)? == Some(file.id) {
             from_setup.push((file.path.clone(), Some(file.id)));
@@ -109,8 +109,6 @@ fn copy_without(
     copies: &HashMap<Oid, Oid>,
 ) -> Result<Oid> {
     let action = || format!("could not rewrite commit {}", original.commit);
-    let object = repo.gix().find_commit(original.commit.0).with_context(action)?;
-    let old = object.decode().with_context(action)?;
     let parents: Vec<Oid> = original.parents.iter().map(|parent| *copies.get(parent).unwrap_or(parent)).collect();
     let base =
         parents.first().map_or(Ok(repo.empty_tree()), |parent| repo.commit(*parent).map(|parent| parent.tree))?;
@@ -154,14 +152,5 @@ fn copy_without(
     {
         return Ok(parent);
     }
-    let (tree, parents) = (tree.to_string(), parents.iter().map(Oid::to_string).collect::<Vec<_>>());
-    repo.write_copy(&gix::objs::CommitRef {
-        tree: tree.as_bytes().as_bstr(),
-        parents: parents.iter().map(|parent| parent.as_bytes().as_bstr()).collect(),
-        author: old.author,
-        committer: old.committer,
-        encoding: old.encoding,
-        message: old.message,
-        extra_headers: Vec::new(),
-    })
+    repo.write_moved_copy(original.commit, tree, &parents)
 }

@@ -129,3 +129,55 @@ fn a_folder_that_the_project_tracks_is_its_own_though_it_has_a_tools_name() {
     fleet(&app, &[], &agent(&world, builder, APPROVE)).code(0);
     assert_eq!(merged_files(&world), [".build/release.sh", "fixtures/node_modules/b/index.js"]);
 }
+
+#[test]
+fn a_folder_that_is_moved_keeps_every_file_that_would_be_left_out_if_it_were_new() {
+    for handover in HANDOVERS {
+        let world = World::new();
+        let app = project(&world, Transport::Path, &["A"], &json!({"hygiene": {"maxFiles": 3, "maxBytes": 100}}));
+        let sources = ["a.js", "b.js", "c.js", "sub/a.js", "sub/d.js"];
+        let others = ["big.png", "Hello.class", ".build/release.sh", "node_modules/x/index.js", ".env.development"];
+        for path in sources.iter().chain(&others) {
+            app.write(
+                &format!("old/{path}"),
+                format!("PORT={}\n", path.repeat(if *path == "big.png" { 30 } else { 1 })),
+            );
+        }
+        app.publish("Add a package");
+        let builder = format!("mv old new; for file in new/?.js new/sub/*; do echo edited >> $file; done; {handover}");
+        fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
+        let moved = world.store().git(&["ls-tree", "-r", "--name-only", "integration/r", "new/"]);
+        assert_eq!((moved.lines().count(), calls(&world, "builder")), (10, 1), "{handover}: {moved}");
+    }
+}
+
+#[test]
+fn a_package_that_replaces_a_copy_of_its_files_is_still_left_out() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write("copied/left-pad.js", "pad\n").publish("Copy a library");
+    fleet(&app, &[], &agent(&world, "mkdir node_modules; mv copied node_modules/left-pad", APPROVE)).code(0);
+    assert_eq!(merged_files(&world), ["copied/left-pad.js"]);
+}
+
+#[test]
+fn a_builder_is_told_of_files_that_are_too_large_only_together_and_can_add_them() {
+    let world = World::new();
+    let app = project(&world, Transport::Path, &["A"], &json!({"hygiene": {"maxBytes": 100}}));
+    let builder = "if [ $N = 1 ]; then for n in 1 2 3; do printf %040d $n > $n.png; done; else git add -A; fi";
+    fleet(&app, &[], &agent(&world, builder, APPROVE)).code(0);
+    assert!(prompt(&world, "A.builder.2").contains("3.png (over the size limit"));
+    assert_eq!(merged_files(&world), ["1.png", "2.png", "3.png"]);
+}
+
+#[test]
+fn a_file_whose_line_endings_break_a_later_rule_is_nobodys_work() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write("old.txt", "a\r\n").write("run.txt", "a\r\n").commit("Add files");
+    app.write(".gitattributes", "*.txt text\n").git(&["add", ".gitattributes"]);
+    app.git(&["commit", "-qm", "Add a rule"]);
+    app.git(&["push", "-q", "origin", "main"]);
+    fleet(&app, &[], &agent(&world, "touch old.txt; chmod +x run.txt", APPROVE)).code(0);
+    assert_eq!(merged_files(&world), ["run.txt"]);
+}
