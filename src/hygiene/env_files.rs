@@ -1,4 +1,5 @@
-//! The secrets in the `.env` files of the user's checkout, and of the worktree at hand.
+//! The secrets in the `.env` files of the user's checkout and of the worktree at hand, and in the other settings that
+//! `.worktreeinclude` hands to agents.
 //!
 //! Every command reads those at the top. Searching the folders below takes too long for that, so the ones that have such
 //! files are noted whenever agents are about to get at them.
@@ -17,6 +18,37 @@ const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults
 
 fn folders_note(repo: &Repo) -> PathBuf {
     repo.state_dir().join("env-folders.json")
+}
+
+/// The endings of the files of settings that are read for secrets once they are included.
+const SETTINGS: [&str; 10] = ["yml", "yaml", "json", "toml", "ini", "cfg", "conf", "properties", "tfvars", "npmrc"];
+/// A larger file holds data, and every command would pay for reading it.
+const MAX_SETTINGS_BYTES: u64 = 64 << 10;
+
+fn settings_note(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("included-settings.json")
+}
+
+/// Notes those of the `included` files that give a secret its value.
+pub fn find_included_settings(repo: &Repo, included: &[String]) -> Result<()> {
+    let is_settings = |path: &&String| SETTINGS.contains(&path.rsplit('.').next().unwrap_or_default());
+    let found = included.iter().filter(is_settings).filter(|path| !secrets_of_settings(repo, path).is_empty());
+    let found: Vec<&String> = found.collect();
+    if found.is_empty() { files::remove(&settings_note(repo)) } else { files::write_json(&settings_note(repo), &found) }
+}
+
+/// Those on the lines such as `name: value` and `"name" = "value",` of the checkout's file at `path`.
+fn secrets_of_settings(repo: &Repo, path: &str) -> Vec<String> {
+    let path = repo.users_folder().join(path);
+    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SETTINGS_BYTES);
+    let text = if is_small { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() };
+    let settings = text.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|line| {
+        let (name, value) =
+            line.split_once('=').filter(|(name, _)| !name.contains(": ")).or_else(|| line.split_once(':'))?;
+        // Data is full of things that are called just that.
+        Some((name.trim_matches([' ', '\t', '"', '\'', '-']), unquote(value.trim()))).filter(|(name, _)| *name != "key")
+    });
+    settings.flat_map(|(name, value)| secrets_of(name, value)).filter(|value| !is_made_up(value)).collect()
 }
 
 fn noted_folders(repo: &Repo) -> Vec<String> {
@@ -43,6 +75,8 @@ pub fn read_env_files(repo: &Repo) {
     for folder in noted_folders(repo).iter().map(String::as_str).chain([""]) {
         checkout.read(repo, repo.users_folder(), folder);
     }
+    let included: Vec<String> = files::read_json(&settings_note(repo)).ok().flatten().unwrap_or_default();
+    checkout.private.extend(included.iter().flat_map(|path| secrets_of_settings(repo, path)));
     let mut worktree = Values::default();
     if let Some(workdir) = repo.workdir().filter(|workdir| *workdir != repo.users_folder()) {
         // Work comes from the task's earlier worktrees, and `setup` may have given each its own secrets.

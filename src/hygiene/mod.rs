@@ -25,7 +25,7 @@ mod text_files;
 pub use additions::{Addition, Additions, additions, is_in_lfs};
 pub use commits::{Range, check_commits, check_outgoing};
 pub use earlier_secrets::EarlierSecrets;
-pub use env_files::{find_env_files, read_env_files};
+pub use env_files::{find_env_files, find_included_settings, read_env_files};
 pub use files::check_staged;
 pub use home::without_home;
 pub use local_files::{LocalFiles, is_agent_state};

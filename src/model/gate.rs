@@ -1,5 +1,6 @@
 //! Whether something may reach a target branch: a merge, a merge that is resumed, a `close` or a promotion.
 
+use super::holder::restore_branch_command;
 use std::path::Path;
 
 use serde::Serialize;
@@ -339,10 +340,7 @@ pub fn check_unopposed(snapshot: &Snapshot, task: TaskIx, tip: Option<Oid>) -> R
 
 fn branch_is_gone(snapshot: &Snapshot, task: TaskIx, head: Oid) -> Error {
     let (id, branch) = (snapshot.id(task), snapshot.work_branch(task));
-    let restore = match &snapshot.source.remote {
-        Some(remote) => format!("git push {remote} {}", text::shell_quote(&format!("{head}:refs/heads/{branch}"))),
-        None => format!("git branch {} {head}", text::shell_quote(&branch)),
-    };
+    let restore = restore_branch_command(snapshot.source.remote.as_deref(), &branch, head);
     Error::refused(format!("{id} submitted {}, but its branch is gone", head.short())).hint(format!(
         "in a clone that has the work, run `{restore}`; to have it done anew, run `git delivery retry {id} --fresh`"
     ))

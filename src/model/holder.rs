@@ -2,7 +2,7 @@
 
 use super::{Observed, Snapshot};
 use crate::base::text::shell_quote;
-use crate::base::{Error, Span};
+use crate::base::{Error, Oid, Span};
 use crate::model::plan::Id;
 use crate::model::record::{Availability, Item, State, Summary, Unreadable, Worker};
 
@@ -97,5 +97,13 @@ pub fn rename_branch_command(remote: Option<&str>, branch: &str) -> String {
     match remote {
         Some(remote) => format!("git push {remote} {remote}/{branch}:refs/heads/old-{branch} :{branch}"),
         None => format!("git branch -m {branch} old-{branch}"),
+    }
+}
+
+/// Makes the store's `branch` again at `tip`.
+pub fn restore_branch_command(remote: Option<&str>, branch: &str, tip: Oid) -> String {
+    match remote {
+        Some(remote) => format!("git push {remote} {}", shell_quote(&format!("{tip}:refs/heads/{branch}"))),
+        None => format!("git branch {} {tip}", shell_quote(branch)),
     }
 }

@@ -4,6 +4,8 @@ use crate::base::{Error, Heads, Oid, Result};
 use crate::exec::Lock;
 use crate::git::Repo;
 use crate::model::Snapshot;
+use crate::model::holder::restore_branch_command;
+use crate::model::journal::run::RunState;
 use crate::model::plan::{Id, TaskIx};
 use crate::model::record::Branch;
 use crate::store::Store;
@@ -18,6 +20,8 @@ pub struct Work<'a> {
     pub default: String,
     /// The run's base, else the default branch.
     pub target: String,
+    /// That of the run.
+    pub fork_point: Option<Oid>,
 }
 
 impl<'a> Work<'a> {
@@ -40,8 +44,10 @@ impl<'a> Work<'a> {
             Some(origin) => origin.list().map(|listing| (listing.heads.clone(), origin.default_branch(&listing)))?,
             None => (snapshot.heads.clone(), snapshot.source.branch.clone()),
         };
-        let target = snapshot.run.as_ref().map_or_else(|| default.clone(), |run| run.base.clone());
-        Ok(Work { plan, separate, heads, default, target })
+        // Nothing needs the base of an aborted run, so it may be gone.
+        let run = snapshot.run.as_ref().filter(|run| run.state != RunState::Aborted || heads.get(&run.base).is_some());
+        let target = run.map_or_else(|| default.clone(), |run| run.base.clone());
+        Ok(Work { plan, separate, heads, default, target, fork_point: run.map(|run| run.fork_point) })
     }
 
     /// The commits that others have, and that work on `branch` therefore never rewrites. `target` is the fetched tip.
@@ -77,8 +83,17 @@ impl<'a> Work<'a> {
                 self.origin().describe(&self.target),
                 self.repo().primary().display()
             ))
-            .hint("push it, or name the default branch with `git config delivery.branch NAME`")
+            .hint(self.way_to_restore_target())
         })
+    }
+
+    fn way_to_restore_target(&self) -> String {
+        let Some(fork_point) = self.fork_point.filter(|_| self.target != self.default) else {
+            return "push it, or name the default branch with `git config delivery.branch NAME`".to_owned();
+        };
+        let command =
+            restore_branch_command(self.origin().remote.as_ref().map(|it| it.name.as_str()), &self.target, fork_point);
+        format!("bring it back; if no task had merged into it, with `{command}`")
     }
 
     /// Gives a shallow clone all of the target's past, for a caller that looks for an old merge in it.

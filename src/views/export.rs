@@ -35,7 +35,20 @@ pub struct ExportRow<'a> {
     complete_after: Vec<&'a str>,
     #[serde(flatten)]
     texts: Texts,
+}
+
+/// A row as JSON has it.
+#[derive(Serialize)]
+pub struct JsonRow<'a> {
+    #[serde(flatten)]
+    row: ExportRow<'a>,
     checksums: String,
+}
+
+impl<'a> From<ExportRow<'a>> for JsonRow<'a> {
+    fn from(row: ExportRow<'a>) -> Self {
+        Self { checksums: row.checksums_of(&row.cells("\n", cell_text)), row }
+    }
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -89,7 +102,7 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: GraphText<'a>) -> Result<impl I
     Ok(graph.indexes().map(move |at| {
         let task = &graph[at];
         let claim = snapshot.claim_of(at).and_then(Observed::summary).filter(|claim| claim.state.is_held());
-        let row = ExportRow {
+        ExportRow {
             id: &task.id,
             title: graph.title(at),
             status: TaskState::of(snapshot, at).status(),
@@ -109,9 +122,7 @@ pub fn rows<'a>(snapshot: &'a Snapshot, written: GraphText<'a>) -> Result<impl I
             start: ids(graph.starts(at)),
             complete_after: ids(graph.completes(at)),
             texts: written.of(task),
-            checksums: String::new(),
-        };
-        ExportRow { checksums: row.checksums_of(&row.cells("\n", cell_text)), ..row }
+        }
     }))
 }
 
@@ -157,7 +168,7 @@ pub fn is_export(start: &str) -> bool {
 
 pub fn json_lines<'a>(rows: impl Iterator<Item = ExportRow<'a>>) -> Vec<u8> {
     rows.fold(Vec::new(), |mut lines, row| {
-        serde_json::to_writer(&mut lines, &row).expect(IN_MEMORY);
+        serde_json::to_writer(&mut lines, &JsonRow::from(row)).expect(IN_MEMORY);
         lines.push(b'\n');
         lines
     })

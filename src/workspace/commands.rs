@@ -8,7 +8,7 @@ use super::logs;
 use super::{environment, hooks_path, own_code};
 use crate::base::{Error, Result, text};
 pub use crate::exec::Watcher;
-use crate::exec::{Ending, Launch, SlotRequest};
+use crate::exec::{Ending, Launch, SlotRequest, child, command};
 use crate::git::{LOCAL_ENV, Repo};
 use crate::local::{self, Binding};
 use crate::model::plan::Policy;
@@ -87,13 +87,24 @@ pub fn require_program(policy: &Policy) -> Result<()> {
         (None, Some(verify)) => ("verify", verify),
         (None, None) => return Ok(()),
     };
-    let program = &command.argv()[0];
-    // A path starts in the worktree.
-    if Path::new(program).components().count() > 1 || crate::exec::command::find(program).is_some() {
-        return Ok(());
-    }
-    Err(Error::refused(format!("`{}`, which `{name}` runs, is not on PATH", text::printable(program)))
+    let Some(program) = missing_program(command) else { return Ok(()) };
+    Err(Error::refused(format!("`{}`, which `{name}` runs, is not on PATH", text::printable(&program)))
         .hint("install it or activate the project's virtualenv, then run the command again"))
+}
+
+fn missing_program(command: &CommandLine) -> Option<String> {
+    // A path starts in the worktree.
+    let is_name = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));
+    match command.argv() {
+        // Any of these signs may let the line go on without its first program.
+        [shell, flag, line] if shell == "sh" && flag == "-c" && !line.contains(['|', ';', '(', '\n']) => {
+            let first = shlex::split(line)?.into_iter().next().filter(is_name)?;
+            // Only the shell knows its own commands.
+            let mut lookup = command::new(&[shell, flag, r#"command -v "$1""#, shell, &first], None);
+            child::capture(&mut lookup, None, None).is_ok_and(|found| !found.succeeded()).then_some(first)
+        }
+        argv => Some(argv[0].clone()).filter(|program| is_name(program) && command::find(program).is_none()),
+    }
 }
 
 /// The last lines of a log, without secrets, fit for a finding or a prompt.
@@ -176,6 +187,8 @@ impl<'a> Runner<'a> {
             .envs(environment::of(worktree)?)
             .envs(self.task.map(|task| ("GIT_DELIVERY_TASK", task)))
             .envs_remove(LOCAL_ENV)
+            // A server that outlived its tests would answer the next check, with this one's code.
+            .ending_its_jobs(step.name == "verify")
             .timeout(step.timeout))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -29,17 +30,31 @@ pub fn of(worktree: &Repo) -> Result<Vec<(&'static str, OsString)>> {
     Ok(variables)
 }
 
+/// Has `worktree` get other ports if something still listens on its own. That would answer in place of its next check.
+pub(super) fn leave_busy_ports(worktree: &Repo) -> Result<()> {
+    let (dir, workdir) = (crate::local::build_slots(Some(worktree))?.dir, worktree.require_workdir()?);
+    let (_lock, path, mut owners) = port_table(&dir)?;
+    let count = owners.len();
+    owners.retain(|first, owner| owner != workdir || !is_any_in_use(*first));
+    if owners.len() < count { files::write_json(&path, &owners) } else { Ok(()) }
+}
+
+/// The worktree of each block's first port, with the table's lock and file.
+fn port_table(dir: &Path) -> Result<(Lock, PathBuf, BTreeMap<u16, PathBuf>)> {
+    let (lock, path) = (Lock::acquire(&dir.join("ports.lock"))?, dir.join("ports.json"));
+    let owners = files::read_json(&path)?.unwrap_or_default();
+    Ok((lock, path, owners))
+}
+
 /// A worktree keeps its ports for as long as its folder exists. All of the user's repositories share one table.
 fn first_port(table_dir: &Path, workdir: &Path) -> Result<u16> {
-    let _lock = Lock::acquire(&table_dir.join("ports.lock"))?;
-    let path = table_dir.join("ports.json");
-    let mut owners: BTreeMap<u16, PathBuf> = files::read_json(&path)?.unwrap_or_default();
+    let (_lock, path, mut owners) = port_table(table_dir)?;
     if let Some((port, _)) = owners.iter().find(|(_, owner)| *owner == workdir) {
         return Ok(*port);
     }
     owners.retain(|_, owner| owner.exists());
     let mut blocks = PORTS.step_by(PORTS_PER_WORKTREE.into()).filter(|first| !owners.contains_key(first));
-    let first = blocks.find(|&first| !(first..first + PORTS_PER_WORKTREE).any(is_in_use)).ok_or_else(|| {
+    let first = blocks.find(|&first| !is_any_in_use(first)).ok_or_else(|| {
         Error::io(format!("no ten ports from {} to {} are free for {}", PORTS.start, PORTS.end, workdir.display()))
             .hint("remove finished worktrees with `git delivery retire --merged`")
     })?;
@@ -49,6 +64,9 @@ fn first_port(table_dir: &Path, workdir: &Path) -> Result<u16> {
 }
 
 /// The table does not know of other programs, or of a server that outlived its worktree.
-fn is_in_use(port: u16) -> bool {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
+fn is_any_in_use(first: u16) -> bool {
+    let is_in_use = |port: u16| {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+    };
+    (first..first + PORTS_PER_WORKTREE).any(is_in_use)
 }

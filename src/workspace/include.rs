@@ -31,9 +31,12 @@ pub(super) fn listed_files(worktree: &Repo) -> Result<Vec<String>> {
 
 /// Those of [`listed_files`] that no build has made.
 pub(super) fn listed_sources(worktree: &Repo) -> Result<Vec<String>> {
-    let mut paths = listed_files(worktree)?;
+    Ok(sources_among(worktree, listed_files(worktree)?))
+}
+
+pub(super) fn sources_among(worktree: &Repo, mut paths: Vec<String>) -> Vec<String> {
     paths.retain(|path| !is_generated(worktree.users_folder(), path));
-    Ok(paths)
+    paths
 }
 
 /// The untracked files in the user's checkout's hooks folder, if `core.hooksPath` names one in each worktree.

@@ -116,6 +116,8 @@ pub(super) fn set_up(
         include::copy(worktree, &include::hook_files(worktree)?)?;
         let included = include::listed_files(worktree)?;
         hygiene::find_env_files(worktree, &included)?;
+        hygiene::find_included_settings(worktree, &include::sources_among(worktree, included.clone()))?;
+        hygiene::read_env_files(worktree);
         include::copy(worktree, &included)?;
 
         let mut hook_result = checkout::run_hook(worktree);

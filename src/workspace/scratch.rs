@@ -8,7 +8,7 @@ use anyhow::Context;
 use super::commands::{PolicyCommand, Runner, Verdict, Watcher};
 use super::logs;
 use super::submodules::{self, Purpose};
-use super::{archive, checkout, include, location, registry};
+use super::{archive, checkout, environment, include, location, registry};
 use crate::base::{Error, Oid, Result};
 use crate::exec::Progress;
 use crate::exec::{Lock, files};
@@ -222,6 +222,10 @@ impl<'a> Check<'a> {
 
     fn fill(&self, scratch: &Repo) -> Result<()> {
         files::remove(&scratch.git_dir().join(SET_UP))?;
+        // A `setup` may well start its server only if the last one's is gone.
+        if self.policy.setup.is_none() || self.policy.teardown.is_some() {
+            environment::leave_busy_ports(scratch)?;
+        }
         checkout::exactly(scratch, self.commit)?;
         if let Some(failure) = submodules::fill(scratch, Purpose::Check, |_| true)?.into_iter().next() {
             return Err(failure.hint("push that commit to the submodule's remote, or restore your access to it"));

@@ -69,6 +69,8 @@ impl Run for Init {
             };
             if let Some(verify) = &done.checks.verify {
                 out.line(format_args!("Work merges only if `{verify}` passes. That is the policy's `verify`; `init --verify COMMAND` names another."));
+            } else if policy.verify.is_none() {
+                out.line("No test command was found, so work merges unchecked. Name one with `init --verify COMMAND`.");
             }
             if let Some(setup) = &done.checks.setup {
                 out.line(format_args!("Each new worktree first runs `{setup}`, the policy's `setup`."));

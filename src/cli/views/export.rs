@@ -11,6 +11,7 @@ use crate::cli::flags::RunFlag;
 use crate::cli::{Context, Run};
 use crate::ops;
 use crate::ops::views::save;
+use crate::views::export::JsonRow;
 use crate::views::{GraphText, export};
 
 #[derive(Args)]
@@ -35,7 +36,7 @@ enum Format {
 #[derive(Serialize)]
 struct Report<'a> {
     source: &'a str,
-    tasks: Vec<export::ExportRow<'a>>,
+    tasks: Vec<JsonRow<'a>>,
 }
 
 impl Run for Export {
@@ -61,11 +62,11 @@ impl Run for Export {
         let out = &mut context.out;
         match is_csv {
             _ if context.shared.json => {
-                out.json(&Report { source: &snapshot.source.description, tasks: rows.collect() })
+                out.json(&Report { source: &snapshot.source.description, tasks: rows.map(JsonRow::from).collect() })
             }
             true if out.is_terminal() => out.lines("", &String::from_utf8_lossy(&export::csv("", rows))),
             true => out.raw(export::csv("", rows)),
-            false => rows.fold(out, |out, row| out.json(&row)),
+            false => rows.fold(out, |out, row| out.json(&JsonRow::from(row))),
         };
         Ok(())
     }

@@ -61,6 +61,24 @@ impl Enclosure {
         Family { roots: vec![Process::current()], marker: Some(marker), session }.end(grace);
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
+
+    /// Ends what is left in the process group of `child`, which has one only if it is detached.
+    pub fn end_jobs(&self, child: &Child, grace: Duration) {
+        use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, wait};
+
+        let (group, began) = (Pid::from_child(child), std::time::Instant::now());
+        if !self.is_detached || kill_process_group(group, Signal::TERM).is_err() {
+            return;
+        }
+        while began.elapsed() < grace {
+            while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+            if test_kill_process_group(group).is_err() {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let _ = kill_process_group(group, Signal::KILL);
+    }
 }
 
 #[cfg(windows)]
@@ -90,4 +108,7 @@ impl Enclosure {
         let roots = members.into_iter().map(|pid| Process::with_id(pid as u32)).chain([Process::current()]).collect();
         Family { roots, marker: Some(marker), session: None }.end(grace);
     }
+
+    /// Nothing here tells a job from a daemon.
+    pub fn end_jobs(&self, _child: &Child, _grace: Duration) {}
 }

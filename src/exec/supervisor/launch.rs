@@ -88,6 +88,7 @@ impl Launch {
                 stderr: None,
                 timeout: None,
                 silence: None,
+                ends_its_jobs: false,
             },
         }
     }
@@ -138,6 +139,13 @@ impl Launch {
         self
     }
 
+    /// Once a check in the build slot has exited, ends what it has left in the background. A daemon that has detached
+    /// itself stays, as those of build tools do.
+    pub fn ending_its_jobs(mut self, ends_its_jobs: bool) -> Self {
+        self.orders.ends_its_jobs = ends_its_jobs;
+        self
+    }
+
     /// Ends the command at this time, unless [`Running::renew`] moves it.
     pub fn lease(self, until: Timestamp) -> Self {
         Self { lease: Some(until), ..self }
@@ -149,10 +157,7 @@ impl Launch {
     }
 
     pub fn start(self) -> Result<Running> {
-        let program = match self.supervisor {
-            Some(program) => program,
-            None => std::env::current_exe().context("could not find this program's path")?,
-        };
+        let program = self.supervisor.map_or_else(this_program, Ok)?;
         sweep(&self.home);
         let folder = RunFolder::at(self.home.join(exec::nonce()));
         let mut supervisor = command::new(&[program], self.dir.as_deref());
@@ -189,6 +194,12 @@ impl Launch {
             supervisor.spawn().inspect_err(|_| folder.remove()).with_context(|| format!("could not start `{name}`"))?;
         Running::started(folder, self.orders, child, caller_lock, self.slot_lock)
     }
+}
+
+fn this_program() -> Result<PathBuf> {
+    let path = std::env::current_exe().context("could not find this program's path")?;
+    // An upgrade has replaced the file while a fleet runs. Linux then names a path that does not exist.
+    Ok(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path })
 }
 
 fn append_to(path: &Path) -> Result<File> {

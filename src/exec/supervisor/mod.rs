@@ -8,7 +8,7 @@
 //! | Kind | Terminal | If the caller dies | What it leaves running after it exits |
 //! |---|---|---|---|
 //! | foreground | shared, and the caller's signals are passed on | goes on | stays |
-//! | check | none in the build slot, else shared | is ended | stays |
+//! | check | none in the build slot, else shared | is ended | stays, unless the caller has its jobs ended |
 //! | agent | none | goes on, and can be adopted | is ended |
 
 mod enclosure;

@@ -26,6 +26,9 @@ pub(super) struct Orders {
     pub stderr: Option<PathBuf>,
     pub timeout: Option<Duration>,
     pub silence: Option<Duration>,
+    /// What the command has started with `&` ends with it.
+    #[serde(default)]
+    pub ends_its_jobs: bool,
 }
 
 impl Orders {

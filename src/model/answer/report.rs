@@ -34,6 +34,9 @@ const OFFERS: [&str; 7] = [
     "need anything",
 ];
 
+/// With one of these, "Shall I … or …?" asks for a decision, and offers nothing more.
+const CHOOSING: [&str; 7] = ["use", "pick", "choose", "keep", "prefer", "instead", "rather"];
+
 /// Words after a question which show that it still waits for its answer.
 const WAITING: [&str; 10] = [
     "i'll wait",
@@ -99,7 +102,9 @@ fn stated(sentence: &Sentence<'_>) -> Option<BuilderReport> {
     let form = form.to_lowercase();
     let is_denied = ["no", "none", "nothing", "n/a"].contains(&reason.trim_end_matches('.').to_lowercase().as_str());
     let conclusion = match form.trim().strip_prefix("done").map(|rest| rest.trim_start_matches(['.', ',', ' '])) {
-        None if form.trim() == "stuck" && !is_denied => Conclusion::Stuck(reason),
+        None if ["stuck", "i am stuck", "i'm stuck", "i’m stuck"].contains(&form.trim()) && !is_denied => {
+            Conclusion::Stuck(reason)
+        }
         Some("no change" | "no changes" | "no change needed" | "no changes needed") => Conclusion::NoChange(reason),
         None if ["no change", "no change needed", "no changes needed"].contains(&form.trim())
             && !sentence.is_list_item =>
@@ -137,7 +142,10 @@ fn asked(answer: &str, sentences: &[Sentence<'_>]) -> Option<BuilderReport> {
     }
     let question = answer[first.before.len()..].trim().to_owned();
     let lower = first.plain.to_lowercase();
-    let is_offer = OFFERS.iter().any(|offer| lower.contains(offer)) && !lower.starts_with("which");
+    let is_choice = lower.starts_with("which")
+        || (lower.contains(" or ") && words(&lower).any(|word| CHOOSING.contains(&word.as_str())));
+    let waits = WAITING.iter().any(|words| question.to_lowercase().contains(words));
+    let is_offer = OFFERS.iter().any(|offer| lower.contains(offer)) && !is_choice && !waits;
     let conclusion = if is_offer { Conclusion::Offer(question) } else { Conclusion::Question(question) };
     Some(BuilderReport { conclusion, summary: first.before.trim().to_owned() })
 }
@@ -171,6 +179,10 @@ mod tests {
             ("`Done. No change: it is there`\nTokens: 3k", Conclusion::NoChange(text("it is there"))),
             ("I looked. Which port?\n1. 80\n2. 443", Conclusion::Question(text("Which port?\n1. 80\n2. 443"))),
             ("Added it.\n\nWant me to add docs?", Conclusion::Offer(text("Want me to add docs?"))),
+            ("Want me to add docs or tests?", Conclusion::Offer(text("Want me to add docs or tests?"))),
+            ("A stub. Shall I use Postgres or SQLite?", Conclusion::Question(text("Shall I use Postgres or SQLite?"))),
+            ("Shall I drop it? I'll wait.", Conclusion::Question(text("Shall I drop it? I'll wait."))),
+            ("I am stuck: no key", Conclusion::Stuck(text("no key"))),
             ("Why did it fail? The lock leaked. I closed it.", Conclusion::Done),
             ("I could not do it.\n**Stuck**\nNo key.", Conclusion::Stuck(text("No key."))),
             ("Stuck. No key.", Conclusion::Stuck(text("No key."))),

@@ -133,6 +133,7 @@ pub fn status(repo: &Repo) -> Result<Hooks> {
 pub fn install(repo: &Repo) -> Result<Hooks> {
     let _lock = lock(repo)?;
     push::note_old_history(repo)?;
+    crate::hygiene::find_env_files(repo, &[])?;
     let before = status(repo)?;
     if before.left_alone.is_some() {
         return Ok(before);

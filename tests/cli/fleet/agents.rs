@@ -236,3 +236,36 @@ fn changes_that_a_person_asks_for_during_the_review_go_to_a_fixer() {
     assert!(world.folder("home").read("A.fixer.1").contains("unsafe"));
     assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), "builder\nfixer");
 }
+
+#[test]
+fn a_missing_program_at_the_start_of_a_line_for_the_shell_costs_no_agent() {
+    for (verify, code) in [("no-such-program test && true", 2), ("cd . && true", 0), ("no-such-program || true", 0)] {
+        let world = World::new();
+        let app = project(&world, Transport::Embedded, &["A"], &json!({ "verify": verify }));
+        fleet(&app, &["--dry-run"], &agent(&world, WORK, APPROVE)).code(code);
+    }
+}
+
+#[test]
+fn what_verify_has_left_in_the_background_is_ended_and_what_setup_has_is_not() {
+    let world = World::new();
+    let policy = json!({
+        "setup": "sleep 5 & echo $! > $HOME/database",
+        "verify": "kill -0 $(cat $HOME/database) && { sleep 60 & echo $! > $HOME/server; }",
+    });
+    let app = project(&world, Transport::Embedded, &["A"], &policy);
+    fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);
+    assert!(!is_running(&world, "server"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_fleet_goes_on_when_its_program_is_replaced() {
+    let world = World::new();
+    let app = plain(&world, Transport::Embedded, &["A"]);
+    let copy = world.folder("home").path.join("git-delivery").display().to_string();
+    assert!(app.command("cp").args([crate::support::BINARY, &copy]).status().unwrap().success());
+    let agent = agent(&world, &format!("rm {copy}; {WORK}"), APPROVE);
+    Outcome::wait(app.command(&copy).args(["fleet", "--run", "r", "--", &agent]).spawn().unwrap()).code(0);
+    assert_eq!(landed(&world, "A"), 1);
+}

@@ -190,3 +190,39 @@ fn a_run_whose_branch_was_renamed_can_be_promoted_as_hinted_or_aborted() {
         fleet_do(&app, &["--do", "Write more"], &agent(&world, WORK, APPROVE)).code(0);
     }
 }
+
+#[test]
+fn it_lands_once_on_a_first_commit_that_was_amended_and_leaves_no_branch() {
+    let world = World::new();
+    let app = world.repo("app");
+    app.git(&["config", "merge.conflictStyle", "diff3"]);
+    app.write(".gitattributes", "list merge=union\n")
+        .write("list", "first\n")
+        .write("private.txt", "")
+        .git(&["add", "."]);
+    app.git(&["commit", "-q", "--amend", "--no-edit"]);
+    fleet_do(&app, &["--do", "Add to it"], &agent(&world, "echo ours >> list", APPROVE)).code(0);
+    app.git(&["rm", "-q", "private.txt"]);
+    app.write("list", "first\ntheirs\n").git(&["commit", "-qa", "--amend", "--no-edit"]);
+    app.run(&["run", "promote"]).code(0).never_says("Unmerged");
+    assert_eq!((app.read("list").as_str(), app.exists("private.txt")), ("first\ntheirs\nours\n", false));
+    assert_eq!(refs(&app), "refs/heads/main");
+}
+
+#[test]
+fn a_base_that_was_tidied_away_can_be_made_again_as_hinted_or_aborted() {
+    for aborts in [false, true] {
+        let world = World::new();
+        let app = world.repo("app");
+        let stuck = agent(&world, "echo Stuck: no key", APPROVE);
+        fleet_do(&app, &["--do", "Write it"], &stuck).code(2);
+        let base = app.git(&["for-each-ref", "--format=%(refname:short)", "refs/heads/**/integration/*"]);
+        app.git(&["branch", "-d", &base]);
+        if aborts {
+            app.json(&["run", "abort"]);
+            assert_eq!(refs(&app), "refs/heads/main");
+        } else {
+            fleet_do(&app, &[], &stuck).code(1).says(&format!("`git branch {base} {}`", app.rev("HEAD").unwrap()));
+        }
+    }
+}

@@ -81,3 +81,20 @@ fn what_one_check_changed_is_gone_at_the_next() {
         app.run(&["merge", id]).code(0);
     }
 }
+
+#[test]
+fn a_check_gets_other_ports_if_something_still_listens_on_its_own() {
+    let world = World::new();
+    let app =
+        project(&world, Transport::Embedded, &["A", "B"], &json!({"verify": "echo $GIT_DELIVERY_PORT > $HOME/port"}));
+    let port_of_check = |id: &str| {
+        approved(&app, id);
+        app.json(&["merge", id]);
+        world.folder("home").read("port").trim().parse::<u16>().unwrap()
+    };
+    let first = port_of_check("A");
+    // Another test may be probing the port just now.
+    let listen = || std::net::TcpListener::bind(("127.0.0.1", first)).ok();
+    let _server = std::iter::repeat_with(listen).take(100_000).flatten().next();
+    assert_ne!(port_of_check("B"), first);
+}

@@ -171,3 +171,25 @@ fn a_secret_that_was_refused_is_not_pushed_by_a_later_fleet_that_has_others() {
         assert!(!is_in_the_store(&world, TOKEN) && !is_in_the_store(&world, PHRASE), "{copy}");
     }
 }
+
+#[test]
+fn the_secrets_of_included_settings_are_known_in_any_of_their_formats() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write(".gitignore", "*.local.*\n").write(".worktreeinclude", "*.local.*\n").publish("Include them");
+    app.write("config/db.local.yml", "db:\n  password: Zq8xw7Lp2mAA== # mine\n  key: ordinary1234\n");
+    app.write("app.local.json", "{\n  \"apiToken\": \"Hn4tt9Rk3bCC\",\n  \"url\": \"x://me:Lm5vv1Qs8dEE@db\"\n}\n");
+    let worktree = start_as_alice(&app, "A");
+    for (value, code) in [("Zq8xw7Lp2mAA==", 2), ("Hn4tt9Rk3bCC", 2), ("Lm5vv1Qs8dEE", 2), ("ordinary1234", 0)] {
+        worktree.run(&["update", "--note", value]).code(code);
+    }
+}
+
+#[test]
+fn installing_the_hooks_finds_the_env_files_of_subfolders() {
+    let world = World::new();
+    let app = world.repo("app");
+    app.write(".gitignore", ".env.local\n").write("api/main.py", "").commit("Add a service");
+    app.write("api/.env.local", "API_TOKEN=Hn4tt9Rk3bCC\n").json(&["hooks", "install"]);
+    app.write("api/main.py", "token = 'Hn4tt9Rk3bCC'\n").try_git(&["commit", "-qam", "Use it"]).code(1);
+}
