@@ -53,7 +53,7 @@ pub(super) struct Family {
     pub roots: Vec<Process>,
     /// So does a process with this variable in its environment, which is how one that lost its parent is found.
     pub marker: Option<String>,
-    /// So does a process of this session. Only its leader may name it, since only then is the ID known to be current.
+    /// So does any other process of this session. Only its leader may name it, since only then is the ID known to be current.
     pub session: Option<u32>,
 }
 
@@ -99,7 +99,10 @@ impl Family {
         let belongs = |entry: &&sysinfo::Process| {
             self.roots.contains(&Process::of(entry))
                 || marker.as_ref().is_some_and(|marker| entry.environ().contains(marker))
-                || self.session.is_some_and(|session| entry.session_id() == Some(Pid::from_u32(session)))
+                || self
+                    .session
+                    .map(Pid::from_u32)
+                    .is_some_and(|leader| entry.session_id() == Some(leader) && entry.pid() != leader)
         };
         let (mut members, mut others): (Vec<_>, Vec<_>) = table.processes().values().partition(belongs);
         members.sort_by_key(|member| (member.start_time(), member.pid()));

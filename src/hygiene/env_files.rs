@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::environment::{self, secrets_of};
+use super::local_files::is_literal;
 use crate::base::Result;
 use crate::exec::files;
 use crate::git::{Git, Repo};
@@ -20,8 +21,9 @@ fn folders_note(repo: &Repo) -> PathBuf {
     repo.state_dir().join("env-folders.json")
 }
 
-/// The endings of the files of settings that are read for secrets once they are included.
-const SETTINGS: [&str; 10] = ["yml", "yaml", "json", "toml", "ini", "cfg", "conf", "properties", "tfvars", "npmrc"];
+/// The endings of the included files that are read for secrets. In code, only a quoted value is one.
+const DATA_ENDINGS: [&str; 10] = ["yml", "yaml", "json", "toml", "ini", "cfg", "conf", "properties", "tfvars", "npmrc"];
+const CODE_ENDINGS: [&str; 5] = ["py", "js", "ts", "rb", "php"];
 /// A larger file holds data, and every command would pay for reading it.
 const MAX_SETTINGS_BYTES: u64 = 64 << 10;
 
@@ -31,24 +33,29 @@ fn settings_note(repo: &Repo) -> PathBuf {
 
 /// Notes those of the `included` files that give a secret its value.
 pub fn find_included_settings(repo: &Repo, included: &[String]) -> Result<()> {
-    let is_settings = |path: &&String| SETTINGS.contains(&path.rsplit('.').next().unwrap_or_default());
-    let found = included.iter().filter(is_settings).filter(|path| !secrets_of_settings(repo, path).is_empty());
+    let found = included.iter().filter(|path| !secrets_of_settings(repo, path).is_empty());
     let found: Vec<&String> = found.collect();
     if found.is_empty() { files::remove(&settings_note(repo)) } else { files::write_json(&settings_note(repo), &found) }
 }
 
-/// Those on the lines such as `name: value` and `"name" = "value",` of the checkout's file at `path`.
+/// Those of the checkout's file at `path`, on lines such as `name: value` and `"name" = "value",`.
 fn secrets_of_settings(repo: &Repo, path: &str) -> Vec<String> {
-    let path = repo.users_folder().join(path);
-    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SETTINGS_BYTES);
-    let text = if is_small { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() };
+    let ending = path.rsplit('.').next().unwrap_or_default();
+    let (is_code, path) = (CODE_ENDINGS.contains(&ending), repo.users_folder().join(path));
+    let is_small = || path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SETTINGS_BYTES);
+    if !(is_code || DATA_ENDINGS.contains(&ending)) || !is_small() {
+        return Vec::new();
+    }
+    let text = std::fs::read_to_string(&path).unwrap_or_default();
     let settings = text.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|line| {
         let (name, value) =
             line.split_once('=').filter(|(name, _)| !name.contains(": ")).or_else(|| line.split_once(':'))?;
-        // Data is full of things that are called just that.
-        Some((name.trim_matches([' ', '\t', '"', '\'', '-']), unquote(value.trim()))).filter(|(name, _)| *name != "key")
+        let (name, value) = (name.trim_matches([' ', '\t', '"', '\'', '-']), value.trim());
+        // Data is full of things that are called just `key`.
+        (name != "key" && (!is_code || value.starts_with(['"', '\'']))).then(|| (name, unquote(value)))
     });
-    settings.flat_map(|(name, value)| secrets_of(name, value)).filter(|value| !is_made_up(value)).collect()
+    let values = settings.flat_map(|(name, value)| secrets_of(name, value));
+    values.filter(|value| is_literal(value) && !is_made_up(value)).collect()
 }
 
 fn noted_folders(repo: &Repo) -> Vec<String> {
@@ -142,7 +149,10 @@ fn secrets_in(file: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(file);
     let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
     let settings = lines.filter_map(|line| line.split_once('='));
-    settings.flat_map(|(name, value)| secrets_of(name.trim(), unquote(value.trim()))).collect()
+    settings
+        .flat_map(|(name, value)| secrets_of(name.trim(), unquote(value.trim())))
+        .filter(|value| is_literal(value))
+        .collect()
 }
 
 /// A value of a `.env` file without its quotes, and without a comment after it.

@@ -154,7 +154,7 @@ impl LocalFiles {
 }
 
 /// Whether `value` is the thing itself, and not a switch, a placeholder, a reference, or the start of nested settings.
-fn is_literal(value: &str) -> bool {
+pub(super) fn is_literal(value: &str) -> bool {
     let value = value.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c));
     let is_variable = |name: &str| {
         let is_of_case = |case: fn(&u8) -> bool| name.bytes().all(|c| case(&c) || c == b'_' || c.is_ascii_digit());

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::rewritten;
 use crate::base::{Error, Oid, Result};
 use crate::git::Repo;
 use crate::model::journal::run::{Run, RunState};
@@ -96,20 +97,21 @@ fn check(work: &Work<'_>, base: &str, expected: Option<Oid>) -> Result<Oid> {
         Error::refused(format!("there is no branch {}", work.origin().describe(base)))
             .hint("make one with `git delivery run start NAME`")
     })?;
-    let fork = work.heads.get(&work.default).and_then(|default| repo.merge_base(tip, default)).ok_or_else(|| {
+    let default = work.heads.get(&work.default);
+    if let Some((expected, default)) = expected.zip(default)
+        && rewritten::is_dropped(repo, expected, tip, default)
+    {
+        let made = format!("{base} was made from {} at {}", work.default, expected.short());
+        return Err(
+            Error::refused(format!("{made}, and that branch has been rewritten since")).hint(rewritten::WAYS_ON)
+        );
+    }
+    let fork = default.and_then(|default| repo.merge_base(tip, default)).ok_or_else(|| {
         Error::refused(format!("{base} shares no history with {}", work.default))
             .hint("choose another base; a shallow clone may need `git fetch --unshallow`")
     })?;
     match expected.filter(|expected| *expected != fork) {
         None => Ok(fork),
-        Some(expected) if repo.contains(tip, expected) && repo.contains(expected, fork) => {
-            Err(Error::refused(format!(
-                "{base} was made from {} at {}, and that branch has been rewritten since",
-                work.default,
-                expected.short()
-            ))
-            .hint(super::rewritten::WAYS_ON))
-        }
         Some(expected) => Err(Error::refused(format!(
             "{base} forks from {} at {}, not at the recorded {}; it may be a stale base from an earlier run",
             work.default,

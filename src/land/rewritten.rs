@@ -20,9 +20,13 @@ pub const WAYS_ON: &str = "land what is merged without the dropped commits with 
 
 /// Whether the default branch has dropped the commit that the base was made from or last synced to.
 pub fn has_dropped_fork(run: &Run, work: &Work<'_>) -> Result<bool> {
-    let (repo, (base, default)) = (work.repo(), work.tips()?);
-    let is_older = |shared: Oid| shared != run.fork_point && repo.contains(run.fork_point, shared);
-    Ok(repo.contains(base, run.fork_point) && repo.merge_base(base, default).is_none_or(is_older))
+    let (base, default) = work.tips()?;
+    Ok(is_dropped(work.repo(), run.fork_point, base, default))
+}
+
+pub(super) fn is_dropped(repo: &Repo, fork_point: Oid, base: Oid, default: Oid) -> bool {
+    let is_older = |shared: Oid| shared != fork_point && repo.contains(fork_point, shared);
+    repo.contains(base, fork_point) && repo.merge_base(base, default).is_none_or(is_older)
 }
 
 /// What the base is compared and merged with. That is the default branch's tip, or after a rewrite a stand-in with the

@@ -1,10 +1,10 @@
 //! Whether something may reach a target branch: a merge, a merge that is resumed, a `close` or a promotion.
 
-use super::holder::restore_branch_command;
 use std::path::Path;
 
 use serde::Serialize;
 
+use super::holder::restore_branch_command;
 use super::revert::{is_landed, landed_dependents, target_of};
 use super::review::{self, Judgement};
 use crate::base::{Error, Oid, Result, text};

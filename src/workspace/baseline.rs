@@ -141,6 +141,17 @@ impl Baseline {
         self.is_generated(path)
     }
 
+    /// The path at which preparing the worktree wrote a file of this name and `content`, if that is gone.
+    pub(super) fn moved_from(&self, path: &str, content: impl Fn() -> Vec<u8>) -> Option<&str> {
+        let name = Path::new(path).file_name()?.to_str()?;
+        let is_it = |(old, stamp): &(&String, &Stamp)| {
+            old.strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+                && self.workdir.join(old).symlink_metadata().is_err()
+                && **stamp == Stamp::Content(fingerprint(content()))
+        };
+        self.written.files.iter().find(is_it).map(|(old, _)| old.as_str())
+    }
+
     /// Whether preparing the worktree wrote `path`, whatever has become of it since.
     pub fn has(&self, path: &str) -> bool {
         self.written.files.contains_key(path) || self.is_prepared(path)

@@ -88,8 +88,12 @@ pub fn require_program(policy: &Policy) -> Result<()> {
         (None, None) => return Ok(()),
     };
     let Some(program) = missing_program(command) else { return Ok(()) };
-    Err(Error::refused(format!("`{}`, which `{name}` runs, is not on PATH", text::printable(&program)))
-        .hint("install it or activate the project's virtualenv, then run the command again"))
+    let hint = if program == "source" {
+        "the line is run by `sh`, so write `.` in its place"
+    } else {
+        "install it or activate the project's virtualenv, then run the command again"
+    };
+    Err(Error::refused(format!("`{}`, which `{name}` runs, is not on PATH", text::printable(&program))).hint(hint))
 }
 
 fn missing_program(command: &CommandLine) -> Option<String> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use gix::bstr::{BString, ByteSlice};
 
 use super::Baseline;
+use super::status::is_only_unnormalized;
 use crate::base::Result;
 use crate::exec::files;
 use crate::git::Repo;
@@ -19,7 +20,8 @@ pub struct BesideTheWork {
 
 impl BesideTheWork {
     pub fn of(worktree: &Repo) -> Result<Self> {
-        Ok(Self { baseline: Baseline::read(worktree)?, left_out: left_out(worktree)? })
+        let left_out = files::read_json(&left_out_path(worktree))?.unwrap_or_default();
+        Ok(Self { baseline: Baseline::read(worktree)?, left_out })
     }
 
     /// `path` is as git prints it. A folder ends in `/`, and counts if the fleet left files in it out.
@@ -56,23 +58,7 @@ impl Leftover {
             index: line[0],
             file: line[1],
         };
-        Ok(status.iter().map(leftover).filter(|file| !file.is_only_unnormalized(worktree)).collect())
-    }
-
-    /// A file that was committed with CRLF before a rule asked for LF counts as changed to git, with nobody's help.
-    fn is_only_unnormalized(&self, worktree: &Repo) -> bool {
-        let compare = || {
-            let committed = worktree.entry(worktree.ref_target("HEAD")?, &self.path, |_| Ok(())).ok()??;
-            let path = self.path_in(worktree.workdir()?);
-            let on_disk = gix::index::fs::Metadata::from_path_no_follow(&path).ok()?;
-            if on_disk.len() != worktree.size(committed.id).ok()? || on_disk.is_executable() != committed.is_executable
-            {
-                return None;
-            }
-            let content = worktree.blob(committed.id).ok()?;
-            Some(content.contains_str("\r\n") && std::fs::read(path).ok()? == content)
-        };
-        (self.index, self.file) == (b' ', b'M') && compare() == Some(true)
+        Ok(status.iter().filter(|line| !is_only_unnormalized(worktree, line)).map(leftover).collect())
     }
 
     /// Those that are somebody's work.
@@ -112,10 +98,6 @@ pub(super) fn note_left_out<'a>(worktree: &Repo, paths: impl Iterator<Item = &'a
     } else {
         files::write_json(&left_out_path(worktree), &paths)
     }
-}
-
-pub(super) fn left_out(worktree: &Repo) -> Result<BTreeSet<String>> {
-    Ok(files::read_json(&left_out_path(worktree))?.unwrap_or_default())
 }
 
 fn left_out_path(worktree: &Repo) -> PathBuf {

@@ -222,7 +222,7 @@ impl<'a> Check<'a> {
 
     fn fill(&self, scratch: &Repo) -> Result<()> {
         files::remove(&scratch.git_dir().join(SET_UP))?;
-        // A `setup` may well start its server only if the last one's is gone.
+        // With no `teardown`, what listens may be a database that `setup` has left for the next check to use.
         if self.policy.setup.is_none() || self.policy.teardown.is_some() {
             environment::leave_busy_ports(scratch)?;
         }

@@ -28,7 +28,7 @@ impl WorktreeStatus {
             .args(["--untracked-files=normal", "--ignored=matching", "--ignore-submodules=dirty"])
             .raw_fields()?;
         let mut status = Self::default();
-        for line in lines {
+        for line in lines.iter().filter(|line| !is_only_unnormalized(worktree, line)) {
             let (code, path) = line.split_at(3);
             match code {
                 b"?? " => status.untracked.push(path.into()),
@@ -42,6 +42,26 @@ impl WorktreeStatus {
     pub fn is_empty(&self) -> bool {
         self.changed.is_empty() && self.untracked.is_empty() && self.ignored.is_empty()
     }
+}
+
+/// Whether this `line` of `git status --porcelain` is about a file that [has only the wrong line endings](has_old_line_endings).
+pub(super) fn is_only_unnormalized(worktree: &Repo, line: &[u8]) -> bool {
+    line.strip_prefix(b" M ").is_some_and(|path| has_old_line_endings(worktree, &path.to_str_lossy()))
+}
+
+/// Whether the file is just as `HEAD` has it, with CRLF. If a rule has asked for LF since, git calls it changed.
+pub(super) fn has_old_line_endings(worktree: &Repo, path: &str) -> bool {
+    let compare = || {
+        let committed = worktree.entry(worktree.ref_target("HEAD")?, path, |_| Ok(())).ok()??;
+        let path = worktree.workdir()?.join(path);
+        let on_disk = gix::index::fs::Metadata::from_path_no_follow(&path).ok()?;
+        if on_disk.len() != worktree.size(committed.id).ok()? || on_disk.is_executable() != committed.is_executable {
+            return None;
+        }
+        let content = worktree.blob(committed.id).ok()?;
+        Some(content.contains_str("\r\n") && std::fs::read(path).ok()? == content)
+    };
+    compare() == Some(true)
 }
 
 /// The files and links that some paths of a [`WorktreeStatus`] stand for.

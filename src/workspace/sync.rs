@@ -1,7 +1,8 @@
 //! Merging a commit into the branch of a task's worktree.
 
 use super::Baseline;
-use super::status::WorktreeStatus;
+use super::leftovers::run_on;
+use super::status::{WorktreeStatus, has_old_line_endings};
 use super::submodules::{self, Purpose};
 use crate::base::{Error, Oid, Result, text};
 use crate::exec::files;
@@ -16,6 +17,12 @@ pub fn merge_in(store: &Store, worktree: &Repo, commit: Oid, name: &str, branch:
     }
     let changes = worktree.path_changes(head, worktree.merge_trees(head, commit)?.tree)?;
     make_room(worktree, &changes, name)?;
+    // Git would take such a file for somebody's edit, and refuse. It does not mind one that is missing.
+    let mut removed = Vec::new();
+    for change in changes.iter().filter(|change| has_old_line_endings(worktree, &change.path)) {
+        files::remove(&worktree.require_workdir()?.join(&change.path))?;
+        removed.push(change.path.as_str().into());
+    }
 
     let finished = worktree
         .git_as_committer()
@@ -33,6 +40,7 @@ pub fn merge_in(store: &Store, worktree: &Repo, commit: Oid, name: &str, branch:
         .finish()?;
     let conflicts = if finished.succeeded() { Vec::new() } else { conflicts_in(worktree)? };
     if !finished.succeeded() && conflicts.is_empty() {
+        let _ = run_on(worktree, &["checkout-index", "--quiet", "-z", "--stdin"], removed.iter());
         return Err(Error::io(format!("git merge failed: {}", Git::complaint(&finished))));
     }
     follow_with_submodules(store, worktree, &changes)?;

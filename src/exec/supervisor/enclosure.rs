@@ -50,6 +50,19 @@ impl Enclosure {
     }
 
     pub fn end_all(&self, marker: String, grace: Duration) {
+        Self::end(Family { roots: vec![Process::current()], marker: Some(marker), session: self.session() }, grace);
+    }
+
+    /// Ends what is left in the command's session. A daemon has left that.
+    pub fn end_jobs(&self, grace: Duration) {
+        Self::end(Family { session: self.session(), ..Family::default() }, grace);
+    }
+
+    fn session(&self) -> Option<u32> {
+        self.is_detached.then(std::process::id)
+    }
+
+    fn end(family: Family, grace: Duration) {
         use rustix::process::{WaitOptions, wait};
 
         // With no child left there is no orphan either, and reading the whole table of processes can be spared.
@@ -57,27 +70,8 @@ impl Enclosure {
         if matches!(rustix::process::child_subreaper(), Ok(Some(_))) && wait(WaitOptions::NOHANG).is_err() {
             return;
         }
-        let session = self.is_detached.then(std::process::id);
-        Family { roots: vec![Process::current()], marker: Some(marker), session }.end(grace);
+        family.end(grace);
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
-    }
-
-    /// Ends what is left in the process group of `child`, which has one only if it is detached.
-    pub fn end_jobs(&self, child: &Child, grace: Duration) {
-        use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, wait};
-
-        let (group, began) = (Pid::from_child(child), std::time::Instant::now());
-        if !self.is_detached || kill_process_group(group, Signal::TERM).is_err() {
-            return;
-        }
-        while began.elapsed() < grace {
-            while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
-            if test_kill_process_group(group).is_err() {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        let _ = kill_process_group(group, Signal::KILL);
     }
 }
 
@@ -110,5 +104,5 @@ impl Enclosure {
     }
 
     /// Nothing here tells a job from a daemon.
-    pub fn end_jobs(&self, _child: &Child, _grace: Duration) {}
+    pub fn end_jobs(&self, _grace: Duration) {}
 }

@@ -128,9 +128,7 @@ impl Supervision<'_> {
             Ending::Exited(_) if self.orders.kind == ChildKind::Agent => {
                 self.enclosure.end_all(self.folder.marker(), Duration::from_secs(1));
             }
-            Ending::Exited(_) if self.orders.ends_its_jobs => {
-                self.enclosure.end_jobs(&self.child, Duration::from_secs(1))
-            }
+            Ending::Exited(_) if self.orders.ends_its_jobs => self.enclosure.end_jobs(Duration::from_secs(1)),
             Ending::Exited(_) => {}
             _ => self.enclosure.end_all(self.folder.marker(), GRACE),
         }

@@ -34,8 +34,8 @@ const OFFERS: [&str; 7] = [
     "need anything",
 ];
 
-/// With one of these, "Shall I … or …?" asks for a decision, and offers nothing more.
-const CHOOSING: [&str; 7] = ["use", "pick", "choose", "keep", "prefer", "instead", "rather"];
+/// Straight after an offer's words, and with an "or" to follow, these ask for a decision.
+const CHOOSING: [&str; 4] = ["use", "go with", "pick", "choose"];
 
 /// Words after a question which show that it still waits for its answer.
 const WAITING: [&str; 10] = [
@@ -142,8 +142,10 @@ fn asked(answer: &str, sentences: &[Sentence<'_>]) -> Option<BuilderReport> {
     }
     let question = answer[first.before.len()..].trim().to_owned();
     let lower = first.plain.to_lowercase();
-    let is_choice = lower.starts_with("which")
-        || (lower.contains(" or ") && words(&lower).any(|word| CHOOSING.contains(&word.as_str())));
+    let after_offer = OFFERS.iter().filter_map(|offer| Some(lower.split_once(offer)?.1.trim_start()));
+    let mut choices = after_offer.filter(|rest| rest.contains(" or "));
+    let is_choice =
+        lower.starts_with("which") || choices.any(|rest| CHOOSING.iter().any(|verb| rest.starts_with(verb)));
     let waits = WAITING.iter().any(|words| question.to_lowercase().contains(words));
     let is_offer = OFFERS.iter().any(|offer| lower.contains(offer)) && !is_choice && !waits;
     let conclusion = if is_offer { Conclusion::Offer(question) } else { Conclusion::Question(question) };
@@ -179,7 +181,8 @@ mod tests {
             ("`Done. No change: it is there`\nTokens: 3k", Conclusion::NoChange(text("it is there"))),
             ("I looked. Which port?\n1. 80\n2. 443", Conclusion::Question(text("Which port?\n1. 80\n2. 443"))),
             ("Added it.\n\nWant me to add docs?", Conclusion::Offer(text("Want me to add docs?"))),
-            ("Want me to add docs or tests?", Conclusion::Offer(text("Want me to add docs or tests?"))),
+            ("Want me to say how to use it, or not?", Conclusion::Offer(text("Want me to say how to use it, or not?"))),
+            ("Shall I go with A or B?", Conclusion::Question(text("Shall I go with A or B?"))),
             ("A stub. Shall I use Postgres or SQLite?", Conclusion::Question(text("Shall I use Postgres or SQLite?"))),
             ("Shall I drop it? I'll wait.", Conclusion::Question(text("Shall I drop it? I'll wait."))),
             ("I am stuck: no key", Conclusion::Stuck(text("no key"))),

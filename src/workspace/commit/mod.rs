@@ -85,6 +85,7 @@ impl WorkCommit<'_> {
         // A hook may have staged everything.
         strip::run(self, &mut selection)?;
         leftovers::note_left_out(worktree, left_out.iter().map(|file| file.path.as_str()))?;
+        selection.note_questions(&left_out)?;
         let mut head = self.head()?;
         if !self.published.contains(&head) {
             head = hygiene::normalize(worktree, self.branch, &self.published, self.policy, false)?.new;

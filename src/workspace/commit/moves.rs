@@ -2,6 +2,7 @@
 //! leaving it out of the commit would delete it from the project.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use gix::bstr::ByteSlice;
@@ -9,63 +10,77 @@ use gix::bstr::ByteSlice;
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 
+/// An edit that comes with a move may add this much, beyond doubling the file.
+const GROWTH_BYTES: u64 = 4096;
+
+pub(super) struct RemovedFile {
+    pub path: String,
+    blob: Oid,
+}
+
 pub(super) struct RemovedFiles<'a> {
     worktree: &'a Repo,
-    /// Each with its path and content, by its name without the ending.
-    by_stem: HashMap<String, Vec<(String, Oid)>>,
+    /// By their names without the ending.
+    by_stem: HashMap<String, Vec<RemovedFile>>,
 }
 
 fn stem(path: &str) -> String {
     Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn name(path: &str) -> Option<&OsStr> {
+    Path::new(path).file_name()
+}
+
+/// How many of the innermost folders of two paths have the same names.
+pub(super) fn shared_folders(one: &str, other: &str) -> usize {
+    one.rsplit('/').zip(other.rsplit('/')).skip(1).take_while(|(one, other)| one == other).count()
+}
+
 impl<'a> RemovedFiles<'a> {
-    /// What `base` has and the worktree's files lack.
+    /// What `base` has, and the worktree's index or files lack.
     pub fn since(worktree: &'a Repo, base: Oid) -> Result<Self> {
         let diff = ["diff-index", "-z", "--raw", "--no-renames", "--diff-filter=D", "--ignore-submodules"];
         let fields = worktree.git().args(diff).arg(base.to_string()).fields()?;
-        let mut by_stem: HashMap<String, Vec<(String, Oid)>> = HashMap::new();
+        let mut by_stem: HashMap<String, Vec<RemovedFile>> = HashMap::new();
         // The summary has two modes, and then the old content's ID.
         for [summary, path] in fields.as_chunks().0 {
             let blob = summary.split(' ').nth(2).and_then(|id| id.parse().ok());
-            by_stem.entry(stem(path)).or_default().extend(blob.map(|blob| (path.clone(), blob)));
+            by_stem.entry(stem(path)).or_default().extend(blob.map(|blob| RemovedFile { path: path.clone(), blob }));
         }
         Ok(Self { worktree, by_stem })
     }
 
-    /// The path from which the file at `path` was moved with its name and its `content`.
-    pub fn origin_of(&self, path: &str, content: impl FnOnce() -> Vec<u8>) -> Option<&str> {
-        let has_its_name = |(old, _): &&(String, Oid)| Path::new(old).file_name() == Path::new(path).file_name();
-        let mut namesakes = self.by_stem.get(&stem(path))?.iter().filter(has_its_name).peekable();
-        let content = namesakes.peek().map(|_| content())?;
-        // The checkout may have changed its line endings.
-        let is_same = |blob: Oid| self.worktree.blob(blob).is_ok_and(|old| old.lines().eq(content.lines()));
-        namesakes.find(|(_, blob)| is_same(*blob)).map(|(old, _)| old.as_str())
+    /// Those with the name of `path`, in other folders. A file that was only untracked has not moved.
+    pub fn namesakes(&self, path: &str) -> impl Iterator<Item = &RemovedFile> {
+        let alike = self.by_stem.get(&stem(path)).into_iter().flatten();
+        alike.filter(move |old| name(&old.path) == name(path) && old.path != path)
     }
 
-    /// Those of `paths` that take the place of no removed file. A move may edit each file, and change its ending. Where
-    /// several could stand for one, it is the one whose path ends most like it.
-    pub fn unmatched<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Vec<&'p str> {
-        let mut by_stem: HashMap<String, Vec<&str>> = HashMap::new();
-        paths.for_each(|path| by_stem.entry(stem(path)).or_default().push(path));
-        let mut unmatched = Vec::new();
-        for (stem, mut new) in by_stem {
-            let old = self.by_stem.get(&stem).map_or(&[][..], Vec::as_slice);
-            if new.len() > old.len() {
-                let likeness = |path: &str| old.iter().map(|(old, _)| shared_folders(old, path)).max();
-                new.sort_by_cached_key(|path| (likeness(path), std::cmp::Reverse(path.len())));
-                unmatched.extend(&new[..new.len() - old.len()]);
+    /// Whether a namesake had just this `content`, whatever the checkout has done to its line endings.
+    pub fn has_unchanged(&self, path: &str, content: impl FnOnce() -> Vec<u8>) -> bool {
+        let mut namesakes = self.namesakes(path).peekable();
+        let Some(content) = namesakes.peek().map(|_| content()) else { return false };
+        namesakes.any(|old| self.worktree.blob(old.blob).is_ok_and(|old| old.lines().eq(content.lines())))
+    }
+
+    /// Those of the new files, given with their sizes, that each take the place of a removed one. A move may edit a file
+    /// and change its ending. Where several could stand for one, it is the one whose folders are most like its own.
+    pub fn successors<'p>(&self, files: impl Iterator<Item = (&'p str, u64)>) -> Vec<&'p str> {
+        let mut candidates: HashMap<String, Vec<(usize, &str)>> = HashMap::new();
+        for (path, size) in files {
+            let is_near =
+                |old: &&RemovedFile| self.worktree.size(old.blob).is_ok_and(|old| size <= 2 * old + GROWTH_BYTES);
+            let mut alike: Vec<&RemovedFile> = self.by_stem.get(&stem(path)).into_iter().flatten().collect();
+            alike.sort_by_cached_key(|old| std::cmp::Reverse(shared_folders(&old.path, path)));
+            if let Some(old) = alike.into_iter().find(is_near) {
+                candidates.entry(stem(path)).or_default().push((shared_folders(&old.path, path), path));
             }
         }
-        unmatched
+        let best = |(stem, mut new): (String, Vec<(usize, &'p str)>)| {
+            new.sort_by_key(|(likeness, path)| (std::cmp::Reverse(*likeness), path.len()));
+            new.into_iter().take(self.by_stem[&stem].len()).map(|(_, path)| path)
+        };
+        candidates.into_iter().flat_map(best).collect()
     }
-
-    pub fn count(&self) -> usize {
-        self.by_stem.values().map(Vec::len).sum()
-    }
-}
-
-/// How many of the innermost folders of two paths have the same names.
-fn shared_folders(one: &str, other: &str) -> usize {
-    one.rsplit('/').zip(other.rsplit('/')).skip(1).take_while(|(one, other)| one == other).count()
 }

@@ -2,17 +2,18 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::moves::RemovedFiles;
+use super::moves::{RemovedFile, RemovedFiles, shared_folders};
 use super::{WorkCommit, conflicts, is_merging};
 use crate::base::{Error, Oid, Result, text};
-use crate::git::{TreeEntry, as_git_prints};
+use crate::exec::files;
+use crate::git::{Repo, TreeEntry, as_git_prints};
 use crate::hygiene::{self, LocalFiles};
 use crate::model::plan::policy::hygiene::Level;
-use crate::workspace::leftovers::{self, Leftover};
+use crate::workspace::leftovers::Leftover;
 use crate::workspace::status::{self, WorktreeStatus};
 use crate::workspace::{Baseline, generated};
 
@@ -34,6 +35,8 @@ pub enum Omission {
     Credentials,
     /// It would take the commit past the policy's `maxFiles` or `maxBytes`.
     TooLarge,
+    /// It lies where tools keep their output, and is just like a tracked file that is gone.
+    MovedAmongOutput,
     /// It looks like source code, and an ignore rule hides it.
     Ignored,
 }
@@ -41,7 +44,7 @@ pub enum Omission {
 impl Omission {
     /// Whether the file may well be work, which only its author can tell.
     pub fn is_doubtful(self) -> bool {
-        matches!(self, Self::TooLarge | Self::Ignored)
+        matches!(self, Self::TooLarge | Self::MovedAmongOutput | Self::Ignored)
     }
 }
 
@@ -52,10 +55,22 @@ impl LeftOut {
             Omission::Setup | Omission::AgentState | Omission::ToolOutput => return None,
             Omission::Credentials => "may hold credentials",
             Omission::TooLarge => "over the size limit of a commit",
+            Omission::MovedAmongOutput => "moved to where tools keep their output",
             Omission::Ignored => "hidden by an ignore rule",
         };
         Some(format!("{} ({why})", text::printable(&self.path)))
     }
+}
+
+/// A file that was left out in doubt, as it was when the agent was told.
+#[derive(Serialize, Deserialize)]
+struct Question {
+    why: Omission,
+    bytes: u64,
+}
+
+fn questions_path(worktree: &Repo) -> PathBuf {
+    worktree.git_dir().join("delivery-asked-about.json")
 }
 
 /// The work, and the rest with the reason for each.
@@ -66,6 +81,8 @@ pub(super) struct Selection<'a> {
     workdir: &'a Path,
     pub baseline: Baseline,
     local_files: LocalFiles,
+    /// The files that the last commit left out, and that the agent can have committed with `git add`.
+    asked_about: BTreeMap<String, Question>,
     /// Found only when a file is about to be left out.
     removed: OnceCell<Result<RemovedFiles<'a>>>,
     /// The head whose commits have become staged changes again.
@@ -76,7 +93,8 @@ impl<'a> Selection<'a> {
     pub fn new(commit: &'a WorkCommit<'a>) -> Result<Self> {
         let (workdir, baseline) = (commit.worktree.require_workdir()?, Baseline::read(commit.worktree)?);
         let local_files = LocalFiles::new(&commit.policy.hygiene);
-        Ok(Self { commit, workdir, baseline, local_files, removed: OnceCell::new(), taken_back: None })
+        let asked_about = files::read_json(&questions_path(commit.worktree))?.unwrap_or_default();
+        Ok(Self { commit, workdir, baseline, local_files, asked_about, removed: OnceCell::new(), taken_back: None })
     }
 
     fn removed(&self) -> Result<&RemovedFiles<'a>> {
@@ -88,6 +106,19 @@ impl<'a> Selection<'a> {
         self.removed.get_or_init(find).as_ref().map_err(Error::clone)
     }
 
+    /// Notes which files the agent is about to be asked about.
+    pub fn note_questions(&self, left_out: &[LeftOut]) -> Result<()> {
+        let question =
+            |file: &LeftOut| (file.path.clone(), Question { why: file.why, bytes: self.size(file.path.as_ref()) });
+        let questions: BTreeMap<_, _> = left_out.iter().filter(|file| file.why.is_doubtful()).map(question).collect();
+        let path = questions_path(self.commit.worktree);
+        if questions.is_empty() { files::remove(&path) } else { files::write_json(&path, &questions) }
+    }
+
+    fn size(&self, path: &Path) -> u64 {
+        self.workdir.join(path).symlink_metadata().map_or(0, |file| file.len())
+    }
+
     fn content(&self, file: &Leftover) -> Vec<u8> {
         std::fs::read(file.path_in(self.workdir)).unwrap_or_default()
     }
@@ -96,11 +127,12 @@ impl<'a> Selection<'a> {
         self.commit.named_files.iter().any(|named| named == path)
     }
 
-    /// Whether `file` is new, and nobody has asked for it by naming it or by committing it.
+    /// Whether `file` is new, and nobody has asked for it: by naming it, by committing it, or by adding it when asked.
     fn is_unasked(&self, file: &Leftover) -> bool {
         let was_committed =
             |head| self.commit.worktree.entry(head, &file.path, |_| Ok(())).is_ok_and(|it| it.is_some());
-        file.is_new() && !self.is_named(&file.path) && !self.taken_back.is_some_and(was_committed)
+        let was_confirmed = file.index == b'A' && self.asked_about.contains_key(&file.path);
+        file.is_new() && !was_confirmed && !self.is_named(&file.path) && !self.taken_back.is_some_and(was_committed)
     }
 
     pub fn is_from_setup(&self, path: &str) -> bool {
@@ -109,8 +141,14 @@ impl<'a> Selection<'a> {
 
     /// Why `path` belongs in no commit, whoever makes it.
     pub fn local_file(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Result<Option<Omission>> {
+        // An included key may be ignored only where it was, and the agent has moved its folder.
+        let is_untracked =
+            |old: &str| matches!(self.commit.worktree.entry(self.commit.target, old, |_| Ok(())), Ok(None));
+        if is_new && !self.is_named(path) && self.baseline.moved_from(path, &content).is_some_and(is_untracked) {
+            return Ok(Some(Omission::Setup));
+        }
         let Some(why) = self.looks_local(path, is_new, &content) else { return Ok(None) };
-        Ok(self.removed()?.origin_of(path, content).is_none().then_some(why))
+        Ok((!self.removed()?.has_unchanged(path, content)).then_some(why))
     }
 
     fn looks_local(&self, path: &str, is_new: bool, content: impl Fn() -> Vec<u8>) -> Option<Omission> {
@@ -156,16 +194,29 @@ impl<'a> Selection<'a> {
         if file.file == b'D' || file.index == b'D' {
             return Ok(None);
         }
-        if self.is_unasked(file) && self.is_tool_output(path) {
-            // A copy of a library that gives way to a package has the same files, and was under no such name.
-            let is_named_like_output = |old: &str| {
-                generated::is_generated_file(old) || generated::tool_folders(self.workdir, old).next().is_some()
-            };
-            if !self.removed()?.origin_of(path, || self.content(file)).is_some_and(is_named_like_output) {
-                return Ok(Some(Omission::ToolOutput));
+        if self.is_unasked(file) {
+            // One that was too large together with the rest would fit by itself now.
+            let unanswered =
+                self.asked_about.get(path).filter(|asked| asked.bytes == self.size(&file.path_in(self.workdir)));
+            if let Some(asked) = unanswered {
+                return Ok(Some(asked.why));
+            }
+            if self.is_tool_output(path) && !self.is_moved_with_its_folder(path)? {
+                let is_moved = self.removed()?.has_unchanged(path, || self.content(file));
+                return Ok(Some(if is_moved { Omission::MovedAmongOutput } else { Omission::ToolOutput }));
             }
         }
         self.local_file(path, file.is_new(), || self.content(file))
+    }
+
+    /// Whether the project tracked this file before, though its name or its folder's was that of a tool's output there too.
+    fn is_moved_with_its_folder(&self, path: &str) -> Result<bool> {
+        let was_the_same = |old: &RemovedFile| {
+            generated::is_generated_file(&old.path)
+                || (generated::tool_folders(self.workdir, &old.path).next().is_some()
+                    && shared_folders(&old.path, path) > 0)
+        };
+        Ok(self.removed()?.namesakes(path).any(was_the_same))
     }
 
     /// A folder that the project tracks is its own, whatever its name: fixtures in `node_modules`, or scripts in `.build`.
@@ -183,20 +234,14 @@ impl<'a> Selection<'a> {
     /// The new files that must go for the rest to fit the size rule. What LFS stores is small in the commit.
     fn too_large(&self, new_files: &[Leftover]) -> Result<HashSet<String>> {
         let rules = &self.commit.policy.hygiene;
-        let size = |file: &Leftover| file.path_in(self.workdir).symlink_metadata().map_or(0, |file| file.len());
+        let size = |file: &Leftover| self.size(&file.path_in(self.workdir));
         let mut sizes: BTreeMap<&str, u64> = new_files.iter().map(|file| (file.path.as_str(), size(file))).collect();
         if rules.size == Level::Off || over_the_limit(&sizes, rules.max_files, rules.max_bytes).is_empty() {
             return Ok(HashSet::new());
         }
-        let removed = self.removed()?;
-        let unmatched: HashSet<&str> = removed.unmatched(sizes.keys().copied()).into_iter().collect();
-        // As many again may have been given quite new names.
-        let max_files = rules.max_files + removed.count() - (sizes.len() - unmatched.len());
-        // An agent that was told of a file, and has then given it to git, wants it.
-        let told = leftovers::left_out(self.commit.worktree)?;
-        let added = new_files.iter().filter(|file| file.index == b'A' && told.contains(&file.path));
-        let wanted: HashSet<&str> = added.map(|file| file.path.as_str()).collect();
-        sizes.retain(|path, _| unmatched.contains(path) && !wanted.contains(path));
+        for moved in self.removed()?.successors(sizes.iter().map(|(path, size)| (*path, *size))) {
+            sizes.remove(moved);
+        }
         if sizes.values().sum::<u64>() > rules.max_bytes {
             let input: String = sizes.keys().flat_map(|path| [path, "\0"]).collect();
             let filters = self.commit.worktree.git().args(["check-attr", "-z", "--stdin", "filter"]).input(input);
@@ -206,7 +251,7 @@ impl<'a> Selection<'a> {
                 }
             }
         }
-        Ok(over_the_limit(&sizes, max_files, rules.max_bytes).into_iter().map(str::to_owned).collect())
+        Ok(over_the_limit(&sizes, rules.max_files, rules.max_bytes).into_iter().map(str::to_owned).collect())
     }
 
     /// The files that git does not see, and that are source code written since `setup`, or tracked files that were moved.
@@ -216,7 +261,7 @@ impl<'a> Selection<'a> {
         let mut hidden = Vec::new();
         for path in paths.filter(|path| !self.baseline.has(path) && !hygiene::is_agent_state(path)) {
             let content = || std::fs::read(self.workdir.join(&path)).unwrap_or_default();
-            if hygiene::is_source_code(&path) || self.removed()?.origin_of(&path, content).is_some() {
+            if hygiene::is_source_code(&path) || self.removed()?.has_unchanged(&path, content) {
                 hidden.push(LeftOut { path, why: Omission::Ignored });
             }
         }

@@ -251,7 +251,7 @@ fn what_verify_has_left_in_the_background_is_ended_and_what_setup_has_is_not() {
     let world = World::new();
     let policy = json!({
         "setup": "sleep 5 & echo $! > $HOME/database",
-        "verify": "kill -0 $(cat $HOME/database) && { sleep 60 & echo $! > $HOME/server; }",
+        "verify": "kill -0 $(cat $HOME/database) && { set -m; sleep 60 & echo $! > $HOME/server; }",
     });
     let app = project(&world, Transport::Embedded, &["A"], &policy);
     fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);

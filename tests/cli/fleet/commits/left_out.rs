@@ -144,7 +144,9 @@ fn a_folder_that_is_moved_keeps_every_file_that_would_be_left_out_if_it_were_new
             );
         }
         app.publish("Add a package");
-        let builder = format!("mv old new; for file in new/?.js new/sub/*; do echo edited >> $file; done; {handover}");
+        let builder = format!(
+            "mv old new; for file in new/?.js new/sub/* new/.build/*; do echo edited >> $file; done; {handover}"
+        );
         fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
         let moved = world.store().git(&["ls-tree", "-r", "--name-only", "integration/r", "new/"]);
         assert_eq!((moved.lines().count(), calls(&world, "builder")), (10, 1), "{handover}: {moved}");
@@ -152,32 +154,59 @@ fn a_folder_that_is_moved_keeps_every_file_that_would_be_left_out_if_it_were_new
 }
 
 #[test]
-fn a_package_that_replaces_a_copy_of_its_files_is_still_left_out() {
-    let world = World::new();
-    let app = plain(&world, Transport::Path, &["A"]);
-    app.write("copied/left-pad.js", "pad\n").publish("Copy a library");
-    fleet(&app, &[], &agent(&world, "mkdir node_modules; mv copied node_modules/left-pad", APPROVE)).code(0);
-    assert_eq!(merged_files(&world), ["copied/left-pad.js"]);
+fn a_builder_is_asked_about_files_in_doubt_and_only_those_that_it_adds_are_committed() {
+    for (answer, confirmed) in [("true", &[][..]), ("git add .build 3.png", &[".build/release.sh", "3.png"])] {
+        let world = World::new();
+        let app = project(&world, Transport::Path, &["A"], &json!({"hygiene": {"maxBytes": 100}}));
+        app.write("scripts/release.sh", "make\n").publish("Add a script");
+        let work = "mv scripts .build; for n in 1 2 3; do printf %040d $n > $n.png; done";
+        fleet(&app, &[], &agent(&world, &format!("if [ $N = 1 ]; then {work}; else {answer}; fi"), APPROVE)).code(0);
+        let prompt = prompt(&world, "A.builder.2");
+        assert!(prompt.contains("3.png (over the size limit") && prompt.contains("release.sh (moved to"), "{prompt}");
+        let mut files = merged_files(&world);
+        files.retain(|path| !["1.png", "2.png", "scripts/release.sh"].contains(&path.as_str()));
+        assert_eq!(files, confirmed);
+    }
 }
 
 #[test]
-fn a_builder_is_told_of_files_that_are_too_large_only_together_and_can_add_them() {
+fn a_removed_file_lets_in_no_dump_of_its_name_and_an_untracked_one_is_not_added_again() {
     let world = World::new();
     let app = project(&world, Transport::Path, &["A"], &json!({"hygiene": {"maxBytes": 100}}));
-    let builder = "if [ $N = 1 ]; then for n in 1 2 3; do printf %040d $n > $n.png; done; else git add -A; fi";
+    app.write("core.py", "pass\n").write(".env", "PORT=1\n").publish("Add files");
+    let builder = "rm -f core.py; printf %09000d 0 > core; git rm -q --cached --ignore-unmatch .env";
     fleet(&app, &[], &agent(&world, builder, APPROVE)).code(0);
-    assert!(prompt(&world, "A.builder.2").contains("3.png (over the size limit"));
-    assert_eq!(merged_files(&world), ["1.png", "2.png", "3.png"]);
+    assert_eq!(merged_files(&world), [".env", "core.py"]);
+}
+
+#[test]
+fn an_included_key_stays_out_when_its_folder_is_moved_from_under_its_ignore_rule() {
+    for handover in HANDOVERS {
+        let world = World::new();
+        let app = plain(&world, Transport::Path, &["A"]);
+        app.write(".gitignore", "/app/master.key\n").write(".worktreeinclude", "master.key\n");
+        app.write("app/main.rb", "run\n").write("app/master.key", "hunter2\n").publish("Add the application");
+        fleet(&app, &[], &agent(&world, &format!("git mv app web; {handover}"), APPROVE)).code(0);
+        assert_eq!(merged_files(&world), ["web/main.rb"], "{handover}");
+        assert!(!everything_stored(&world).contains("hunter2"), "{handover}");
+    }
 }
 
 #[test]
 fn a_file_whose_line_endings_break_a_later_rule_is_nobodys_work() {
     let world = World::new();
-    let app = plain(&world, Transport::Path, &["A"]);
+    let app = plain(&world, Transport::Path, &["A", "B"]);
     app.write("old.txt", "a\r\n").write("run.txt", "a\r\n").commit("Add files");
     app.write(".gitattributes", "*.txt text\n").git(&["add", ".gitattributes"]);
     app.git(&["commit", "-qm", "Add a rule"]);
     app.git(&["push", "-q", "origin", "main"]);
-    fleet(&app, &[], &agent(&world, "touch old.txt; chmod +x run.txt", APPROVE)).code(0);
+    fleet(&app, &["--task", "A"], &agent(&world, "touch old.txt; chmod +x run.txt", APPROVE))
+        .code(0)
+        .never_says("not retired");
     assert_eq!(merged_files(&world), ["run.txt"]);
+
+    let worktree = crate::task::start(&app, &["B", "--worker", "alice"]);
+    app.write("old.txt", "b\n").publish("Edit it");
+    worktree.write("old.txt", "a\r\n").json(&["sync"]);
+    assert_eq!(worktree.read("old.txt"), "b\n");
 }
