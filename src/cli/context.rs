@@ -181,6 +181,8 @@ impl Context {
             self.exit_code = self.exit_code.max(1);
         }
         self.err.flush();
+        // The process is about to end, and freeing a large store piece by piece would only delay that.
+        std::mem::forget(self.store);
         self.exit_code
     }
 }

@@ -141,17 +141,17 @@ impl Carry {
             let edited = changed().filter(|path| dirty.contains(path) && !self.is_as_wanted(&checkout, path));
             in_the_way.extend(edited.cloned());
         }
-        let obstacle = match result {
-            _ if !in_the_way.is_empty() => format!("changes to {} are in the way", text::list(in_the_way)),
-            Err(error) => error.message,
+        let (obstacle, remedy) = match result {
+            _ if !in_the_way.is_empty() => (
+                format!("changes to {} are in the way", text::list(in_the_way)),
+                "commit them there or run `git stash -u`, or move them aside if git ignores them",
+            ),
+            Err(error) => (error.message, "finish what git has under way there, as `git status` tells"),
             Ok(()) => return Ok(()),
         };
-        Err(Error::refused(format!(
-            "{} cannot move, because it is checked out at {} where {obstacle}",
-            self.branch,
-            self.worktree.display()
-        ))
-        .hint("commit them there or run `git stash -u`, or move them aside if git ignores them, then run the command again"))
+        let (branch, place) = (&self.branch, self.worktree.display());
+        Err(Error::refused(format!("{branch} cannot move, because it is checked out at {place} where {obstacle}"))
+            .hint(format!("{remedy}, then run the command again")))
     }
 
     /// Goes on after an update that a kill or a full disk cut short. A file that is the start of its new content holds

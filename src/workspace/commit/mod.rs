@@ -13,6 +13,7 @@ mod moves;
 mod own_commits;
 mod refusal;
 mod selection;
+mod size;
 mod strip;
 
 use std::collections::HashMap;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::moves::{RemovedFile, RemovedFiles, shared_folders};
+use super::size::{Sizes, discount_lfs, over_the_limit};
 use super::{WorkCommit, conflicts, is_merging};
 use crate::base::{Error, Oid, Result, text};
 use crate::exec::files;
@@ -231,26 +232,18 @@ impl<'a> Selection<'a> {
         generated::is_generated_file(path) || generated::tool_folders(self.workdir, path).any(|it| !is_tracked(it))
     }
 
-    /// The new files that must go for the rest to fit the size rule. What LFS stores is small in the commit.
+    /// The new files that must go for the rest to fit the size rule.
     fn too_large(&self, new_files: &[Leftover]) -> Result<HashSet<String>> {
         let rules = &self.commit.policy.hygiene;
         let size = |file: &Leftover| self.size(&file.path_in(self.workdir));
-        let mut sizes: BTreeMap<&str, u64> = new_files.iter().map(|file| (file.path.as_str(), size(file))).collect();
+        let mut sizes: Sizes<'_> = new_files.iter().map(|file| (file.path.as_str(), size(file))).collect();
         if rules.size == Level::Off || over_the_limit(&sizes, rules.max_files, rules.max_bytes).is_empty() {
             return Ok(HashSet::new());
         }
         for moved in self.removed()?.successors(sizes.iter().map(|(path, size)| (*path, *size))) {
             sizes.remove(moved);
         }
-        if sizes.values().sum::<u64>() > rules.max_bytes {
-            let input: String = sizes.keys().flat_map(|path| [path, "\0"]).collect();
-            let filters = self.commit.worktree.git().args(["check-attr", "-z", "--stdin", "filter"]).input(input);
-            for answer in filters.fields()?.chunks_exact(3).filter(|answer| answer[2] == "lfs") {
-                if let Some(size) = sizes.get_mut(answer[0].as_str()) {
-                    *size = 0;
-                }
-            }
-        }
+        discount_lfs(self.commit.worktree, &mut sizes)?;
         Ok(over_the_limit(&sizes, rules.max_files, rules.max_bytes).into_iter().map(str::to_owned).collect())
     }
 
@@ -266,52 +259,5 @@ impl<'a> Selection<'a> {
             }
         }
         Ok(hidden)
-    }
-}
-
-/// Picks files so that the others are within both limits. Folders are judged from the innermost outwards, so that a
-/// folder of generated files does not take the sources beside it along.
-fn over_the_limit<'a>(sizes: &BTreeMap<&'a str, u64>, max_files: usize, max_bytes: u64) -> Vec<&'a str> {
-    let parent = |path: &'a str| path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let mut folders: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for path in sizes.keys() {
-        folders.entry(parent(path)).or_default().push(path);
-    }
-    let mut dropped = Vec::new();
-    // A folder sorts after the folders that contain it.
-    while let Some((folder, mut files)) = folders.pop_last() {
-        if files.len() > max_files {
-            dropped.append(&mut files);
-        }
-        files.sort_by_key(|path| sizes[path]);
-        let mut bytes: u64 = files.iter().map(|path| sizes[path]).sum();
-        while let Some(largest) = files.pop_if(|_| bytes > max_bytes) {
-            bytes -= sizes[largest];
-            dropped.push(largest);
-        }
-        if !folder.is_empty() {
-            folders.entry(parent(folder)).or_default().append(&mut files);
-        }
-    }
-    dropped
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn dropped(files: &[(&'static str, u64)]) -> Vec<&'static str> {
-        let mut dropped = over_the_limit(&files.iter().copied().collect(), 3, 100);
-        dropped.sort_unstable();
-        dropped
-    }
-
-    #[test]
-    fn only_the_folder_or_the_files_that_break_a_limit_go() {
-        assert!(dropped(&[("a", 50), ("b/c", 49), ("b/d", 1)]).is_empty());
-        assert_eq!(dropped(&[("core", 101), ("a.rs", 5)]), ["core"]);
-        assert_eq!(dropped(&[("x/a", 60), ("y/b", 50), ("c", 5)]), ["x/a"]);
-        let crowded = [("w/a.rs", 1), ("w/gen/1", 1), ("w/gen/2", 1), ("w/gen/x/3", 1), ("w/gen/x/4", 1)];
-        assert_eq!(dropped(&crowded), ["w/gen/1", "w/gen/2", "w/gen/x/3", "w/gen/x/4"]);
     }
 }
