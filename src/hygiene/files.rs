@@ -73,7 +73,7 @@ impl<'a> FileRules<'a> {
         for change in changes.written.iter().filter(|change| !change.is_gitlink) {
             let path = change.path.as_bstr();
             if let Some(pattern) = self.forbidden.matching(path)
-                && !self.is_edit_of_shared_env_file(change)
+                && !self.is_edit_of_shared_env_file(change, &changes.deleted)
                 && !changes.deleted.iter().any(|old| self.is_move_of_forbidden_file(old, change))
             {
                 let quoted = text::shell_quote(&path.to_str_lossy()).into_owned();
@@ -140,8 +140,10 @@ impl<'a> FileRules<'a> {
         secret_findings::findings(path, &found, &place, self.rules)
     }
 
-    fn is_edit_of_shared_env_file(&self, change: &FileChange) -> bool {
-        let before = || self.old_contents(&change.before).next();
+    fn is_edit_of_shared_env_file(&self, change: &FileChange, deleted: &[DeletedFile]) -> bool {
+        let name = change.path.rsplit_str("/").next();
+        let moved = || deleted.iter().find(|old| old.path.rsplit_str("/").next() == name);
+        let before = || self.old_contents(&change.before).next().or_else(|| self.objects.blob(moved()?.blob).ok());
         let after = || self.objects.blob(change.blob).unwrap_or_default();
         LocalFiles::new(self.rules).is_edit_of_shared_env_file(&change.path.to_str_lossy(), before, after)
     }

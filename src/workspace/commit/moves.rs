@@ -15,7 +15,7 @@ const GROWTH_BYTES: u64 = 4096;
 
 pub(super) struct RemovedFile {
     pub path: String,
-    blob: Oid,
+    pub blob: Oid,
 }
 
 pub(super) struct RemovedFiles<'a> {
@@ -55,6 +55,13 @@ impl<'a> RemovedFiles<'a> {
     pub fn namesakes(&self, path: &str) -> impl Iterator<Item = &RemovedFile> {
         let alike = self.by_stem.get(&stem(path)).into_iter().flatten();
         alike.filter(move |old| name(&old.path) == name(path) && old.path != path)
+    }
+
+    /// Each path, and what is left of it without its first folder, its first two, and so on.
+    pub fn path_endings(&self) -> impl Iterator<Item = &str> {
+        self.by_stem.values().flatten().flat_map(|RemovedFile { path, .. }| {
+            path.match_indices('/').map(|(slash, _)| &path[slash + 1..]).chain([path.as_str()])
+        })
     }
 
     /// Whether a namesake had just this `content`, whatever the checkout has done to its line endings.

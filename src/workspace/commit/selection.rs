@@ -1,7 +1,7 @@
 //! Telling an agent's work from what it merely left behind.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -156,7 +156,9 @@ impl<'a> Selection<'a> {
         if self.local_files.is_agent_state(path) {
             return Some(Omission::AgentState);
         }
-        let on_target = || self.commit.worktree.file(self.commit.target, path).ok()?;
+        let WorkCommit { worktree, target, .. } = self.commit;
+        let before_a_move = || worktree.blob(self.removed().ok()?.namesakes(path).next()?.blob).ok();
+        let on_target = || worktree.file(*target, path).ok()?.or_else(before_a_move);
         if self.local_files.is_edit_of_shared_env_file(path, on_target, &content) {
             return None;
         }
@@ -250,9 +252,19 @@ impl<'a> Selection<'a> {
     /// The files that git does not see, and that are source code written since `setup`, or tracked files that were moved.
     pub fn hidden_sources(&self) -> Result<Vec<LeftOut>> {
         let ignored = status::expand(self.workdir, &WorktreeStatus::of(self.commit.worktree)?.ignored)?;
-        let paths = ignored.files.iter().map(|path| as_git_prints(path));
+        let mut paths: BTreeSet<String> = ignored.files.iter().map(|path| as_git_prints(path)).collect();
+        // A folder of output is too large to search, so only the places are tried to which a move would lead.
+        for folder in ignored.generated.iter().filter(|path| path.ends_with('/')) {
+            let places = self.removed()?.path_endings().map(|ending| format!("{folder}{ending}"));
+            for place in places.filter(|place| self.workdir.join(place).is_file()) {
+                let content = || std::fs::read(self.workdir.join(&place)).unwrap_or_default();
+                if !self.baseline.is_as_left(&place) && self.removed()?.has_unchanged(&place, content) {
+                    paths.insert(place);
+                }
+            }
+        }
         let mut hidden = Vec::new();
-        for path in paths.filter(|path| !self.baseline.has(path) && !hygiene::is_agent_state(path)) {
+        for path in paths.into_iter().filter(|path| !self.baseline.has(path) && !hygiene::is_agent_state(path)) {
             let content = || std::fs::read(self.workdir.join(&path)).unwrap_or_default();
             if hygiene::is_source_code(&path) || self.removed()?.has_unchanged(&path, content) {
                 hidden.push(LeftOut { path, why: Omission::Ignored });

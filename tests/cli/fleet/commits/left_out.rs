@@ -145,7 +145,7 @@ fn a_folder_that_is_moved_keeps_every_file_that_would_be_left_out_if_it_were_new
         }
         app.publish("Add a package");
         let builder = format!(
-            "mv old new; for file in new/?.js new/sub/* new/.build/*; do echo edited >> $file; done; {handover}"
+            "mv old new; for file in new/?.js new/sub/* new/.build/* new/.env.*; do echo edited >> $file; done; {handover}"
         );
         fleet(&app, &[], &agent(&world, &builder, APPROVE)).code(0);
         let moved = world.store().git(&["ls-tree", "-r", "--name-only", "integration/r", "new/"]);
@@ -167,6 +167,16 @@ fn a_builder_is_asked_about_files_in_doubt_and_only_those_that_it_adds_are_commi
         files.retain(|path| !["1.png", "2.png", "scripts/release.sh"].contains(&path.as_str()));
         assert_eq!(files, confirmed);
     }
+}
+
+#[test]
+fn a_builder_is_told_of_a_file_that_it_has_moved_into_an_ignored_folder_of_output() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write(".gitignore", "build/\n").write("tools/release.py", "pass\n").publish("Add a script");
+    fleet(&app, &[], &agent(&world, "if [ $N = 1 ]; then mv tools build; else : > .gitignore; fi", APPROVE)).code(0);
+    assert!(prompt(&world, "A.builder.2").contains("build/release.py (hidden by an ignore rule)"));
+    assert_eq!(merged_files(&world), [".gitignore", "build/release.py"]);
 }
 
 #[test]
