@@ -149,10 +149,7 @@ fn secrets_in(file: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(file);
     let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
     let settings = lines.filter_map(|line| line.split_once('='));
-    settings
-        .flat_map(|(name, value)| secrets_of(name.trim(), unquote(value.trim())))
-        .filter(|value| is_literal(value))
-        .collect()
+    settings.flat_map(|(name, value)| secrets_of(name.trim(), unquote(value.trim()))).collect()
 }
 
 /// A value of a `.env` file without its quotes, and without a comment after it.
@@ -175,6 +172,11 @@ mod tests {
         for value in ["key_test_51Hq8xLm2Zt7Vw", "correct-horse-battery", "q7Lm29xPz"] {
             assert!(!is_made_up(value), "{value}");
         }
+    }
+
+    #[test]
+    fn a_password_in_an_env_file_may_look_like_a_variable() {
+        assert_eq!(secrets_in(b"DB_PASSWORD='$uper5ecret1'\n"), ["$uper5ecret1"]);
     }
 
     #[test]
