@@ -24,13 +24,13 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
     let works = bases(store, snapshot, &run.repository, &run.base)?;
     let (work, repo) = (&works[0], works[0].repo());
     let (tip, default) = work.tips()?;
-    let mut found = Vec::new();
-    for work in &works {
+    let upstream = rewritten::upstream(snapshot, run, work)?;
+    let mut found = strays::find(snapshot, run, work, upstream)?;
+    for work in &works[1..] {
         found.extend(strays::find(snapshot, run, work, rewritten::upstream(snapshot, run, work)?)?);
     }
     let graph_path = store.settings.graph_path(&snapshot.policy)?;
     let rules: Vec<&str> = [POLICY_PATH, PROMPTS_DIR, &graph_path].into_iter().chain(CI_PATHS).collect();
-    let upstream = rewritten::upstream(snapshot, run, work)?;
     let merged = merge_settling_ledger(work, [upstream, tip])?;
     let changes = repo.changed_paths(default, merged.tree)?;
     let mut rule_changes = changes.clone();
