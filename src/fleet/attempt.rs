@@ -173,6 +173,7 @@ pub(super) fn run(
         // The binding names the plan; a relative path in the environment would start from the wrong folder.
         .env_remove("GIT_DELIVERY_PLAN")
         .envs(environment::of(worktree)?)
+        .envs([worktree.ban_pushes()?])
         .envs(attempt.environment)
         .envs(invocation.environment)
         .timeout(attempt.timeout.map(Span::duration))

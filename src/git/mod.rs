@@ -7,6 +7,7 @@ pub mod lfs;
 mod merge;
 mod objects;
 mod obstacles;
+mod push_ban;
 mod refs;
 mod refusal;
 mod remote;

@@ -9,9 +9,14 @@ use gix::bstr::ByteSlice;
 use super::Git;
 use crate::exec::{self, files};
 
-/// What `git -c key=value delivery` hands down.
+/// The variable in which git passes its `-c` settings to its children.
+pub(super) const HANDED_DOWN: &str = "GIT_CONFIG_PARAMETERS";
+
+/// What `git -c key=value delivery` hands down. gix follows no include among these, and cannot read every condition.
 pub(super) fn of_command_line() -> Vec<String> {
-    exec::env("GIT_CONFIG_PARAMETERS").and_then(|quoted| shlex::split(&quoted)).unwrap_or_default()
+    let mut settings = exec::env(HANDED_DOWN).and_then(|quoted| shlex::split(&quoted)).unwrap_or_default();
+    settings.retain(|setting| !setting.starts_with("includeIf."));
+    settings
 }
 
 /// People keep their address for work under `includeIf "gitdir:~/work/"`. Git matches that with a home that is a link,

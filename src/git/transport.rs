@@ -117,7 +117,7 @@ impl Remote {
         let (url, by_name) = self.push_url(repo)?;
         // `git status` in a task's worktree expects its tracking ref.
         let by_name = by_name && payload == Payload::Code;
-        let mut git = connecting(repo).env("LC_ALL", "C").config("push.negotiate", "false");
+        let mut git = repo.lift_push_ban(connecting(repo)).env("LC_ALL", "C").config("push.negotiate", "false");
         // We may have a record's tip without all its history, and a ref to that would break `git gc`.
         // After a push, git heeds a negative refspec only for a ref that a positive one names exactly.
         for update in updates.iter().filter(|update| by_name && !is_code(&update.branch)) {

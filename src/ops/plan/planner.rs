@@ -9,7 +9,7 @@ use anyhow::Context;
 use crate::agent::{Access, Account, Agent, Assignment, Output};
 use crate::base::{Error, Result, Span, text};
 use crate::exec::{self, AgentFiles, Ending, Launch, Progress, Watcher, files};
-use crate::git::LOCAL_ENV;
+use crate::git::{LOCAL_ENV, Repo};
 use crate::hygiene;
 use crate::model::answer::PLAN_SCHEMA;
 use crate::model::usage::Usage;
@@ -93,6 +93,7 @@ impl<'a> Planner<'a> {
         let mut lease = exec::now() + LEASE;
         let mut launch = Launch::agent(&invocation.argv, dir, agent_files)
             .envs_remove(LOCAL_ENV)
+            .envs(Repo::open(dir).ok().map(|worktree| worktree.ban_pushes()).transpose()?)
             .env("GIT_DELIVERY_ROLE", "planner")
             .envs(invocation.environment)
             .timeout(Some(self.timeout.duration()))

@@ -4,6 +4,7 @@ mod conflicts;
 mod hooks;
 mod left_out;
 mod output;
+mod pushes;
 mod review;
 
 use super::*;
