@@ -113,6 +113,19 @@ pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether `value` is such as agents invent for the tests that they write, like `test-secret-key`.
+pub(super) fn is_made_up(value: &str) -> bool {
+    const SIGNS: [&str; 10] =
+        ["test", "dev", "example", "dummy", "fake", "mock", "change", "your", "secret", "password"];
+    // Generated keys can have such a word too, as in `sk_test_…`.
+    !is_generated(value) && SIGNS.iter().any(|sign| value.to_ascii_lowercase().contains(sign))
+}
+
+/// Whether digits and letters alternate in `value`, as they do in a random key and seldom in a name.
+pub(super) fn is_generated(value: &str) -> bool {
+    value.as_bytes().windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic()).count() >= 2
+}
+
 /// Whether `value` could hardly be in a text by chance, as the password `postgres` could.
 fn is_unmistakable(value: &str) -> bool {
     let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
@@ -156,6 +169,16 @@ mod tests {
             for secret in ["q7Lm29xPz", "kxw!pqzr#tm", "kXwpQzrTmvLe"] {
                 assert_eq!(secrets_of(name, secret), [secret], "{name}");
             }
+        }
+    }
+
+    #[test]
+    fn a_value_for_tests_is_told_from_a_key_of_a_test_account() {
+        for value in ["test-secret-key", "supersecret123", "Dev-Only-Change-Me-2024"] {
+            assert!(is_made_up(value), "{value}");
+        }
+        for value in ["key_test_51Hq8xLm2Zt7Vw", "correct-horse-battery", "q7Lm29xPz"] {
+            assert!(!is_made_up(value), "{value}");
         }
     }
 

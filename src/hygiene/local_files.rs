@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use gix::bstr::{BStr, ByteSlice};
 
+use super::assignments::{assignments, is_literal};
 use super::environment::{is_secret_name, url_passwords};
 use super::patterns::Patterns;
 use crate::model::plan::policy::hygiene::Hygiene;
@@ -88,6 +89,13 @@ pub fn is_agent_state(path: &str) -> bool {
     PATTERNS.matching(path.into()).is_some()
 }
 
+/// Whether files of this name hold credentials, always or in some projects.
+pub(super) fn is_named_like_credentials(path: &str) -> bool {
+    static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(CREDENTIALS.into_iter().chain(SETTINGS)));
+    // A `.env` file has a reader of its own.
+    !path.contains(".env") && PATTERNS.matching(path.into()).is_some()
+}
+
 /// Tells the files that the fleet does not commit for an agent, with the exceptions that a policy makes.
 pub struct LocalFiles {
     allowed: Patterns,
@@ -153,29 +161,9 @@ impl LocalFiles {
     }
 }
 
-/// Whether `value` is the thing itself, and not a switch, a placeholder, a reference, or the start of nested settings.
-pub(super) fn is_literal(value: &str) -> bool {
-    let value = value.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c));
-    let is_variable = |name: &str| {
-        let is_of_case = |case: fn(&u8) -> bool| name.bytes().all(|c| case(&c) || c == b'_' || c.is_ascii_digit());
-        !name.starts_with(|c: char| c.is_ascii_digit())
-            && (is_of_case(u8::is_ascii_uppercase) || is_of_case(u8::is_ascii_lowercase))
-    };
-    let is_reference = ["${", "$(", "{{"].iter().any(|start| value.starts_with(start))
-        || value.strip_prefix('$').is_some_and(is_variable)
-        || (value.starts_with('<') && value.ends_with('>'));
-    !is_reference && !["", "true", "false", "null", "{", "[", "{}", "[]"].contains(&value)
-}
-
 /// Whether a line of a settings file gives a secret its value, and does not just say where to find it.
 fn sets_a_secret(line: &str) -> bool {
-    // A name may hold a colon itself, as in `//registry.example/:_authToken=…`, so each sign is tried.
-    let is_assignment = line.match_indices(['=', ':']).any(|(at, _)| {
-        let before = line[..at].trim_end_matches([' ', '"', '\'']);
-        let name = before.rsplit([' ', '"', '\'', ':', '/']).next().unwrap_or_default();
-        is_secret_name(name) && is_literal(&line[at + 1..])
-    });
-    is_assignment || url_passwords(line).any(is_literal)
+    assignments(line).any(|it| is_secret_name(it.name) && is_literal(it.rest)) || url_passwords(line).any(is_literal)
 }
 
 #[cfg(test)]

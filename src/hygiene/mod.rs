@@ -3,6 +3,7 @@
 //! Hooks run on every commit, so nothing here compiles a regular expression, and commits are read in this process.
 
 mod additions;
+mod assignments;
 mod attribution;
 mod changes;
 mod commits;
@@ -12,6 +13,7 @@ mod environment;
 mod files;
 mod gitleaks;
 mod home;
+mod included_settings;
 mod local_files;
 mod message;
 mod normalize;
@@ -25,9 +27,10 @@ mod text_files;
 pub use additions::{Addition, Additions, additions, is_in_lfs};
 pub use commits::{Range, check_commits, check_outgoing};
 pub use earlier_secrets::EarlierSecrets;
-pub use env_files::{find_env_files, find_included_settings, read_env_files};
+pub use env_files::{find_env_files, read_env_files};
 pub use files::check_staged;
 pub use home::without_home;
+pub use included_settings::find_included_settings;
 pub use local_files::{LocalFiles, is_agent_state};
 pub use message::{check_author, check_draft, subject};
 pub use normalize::{Normalized, maintainer, normalize, rewrite, without_marks};

@@ -180,8 +180,10 @@ fn the_secrets_of_included_settings_are_known_in_any_of_their_formats() {
     app.write("config/db.local.yml", "db:\n  password: Zq8xw7Lp2mAA== # mine\n  key: ordinary1234\n");
     app.write("app.local.json", "{\n  \"apiToken\": \"Hn4tt9Rk3bCC\",\n  \"url\": \"x://me:Lm5vv1Qs8dEE@db\"\n}\n");
     app.write("site.local.py", "DB_PASSWORD = 'Tr6uu2Pw7fGG'\nAPI_TOKEN = read_token_v2()\nTOKEN = '${NPM_TOKEN}'\n");
+    app.write("min.local.json", r#"{"port":80,"db":{"password":"Vb3nn8Xc5hJJ"}}"#)
+        .write("master.local.key", "9f3a7c21d4e8\n");
     let worktree = start_as_alice(&app, "A");
-    for secret in ["Zq8xw7Lp2mAA==", "Hn4tt9Rk3bCC", "Lm5vv1Qs8dEE", "Tr6uu2Pw7fGG"] {
+    for secret in ["Zq8xw7Lp2mAA==", "Vb3nn8Xc5hJJ", "9f3a7c21d4e8", "Hn4tt9Rk3bCC", "Lm5vv1Qs8dEE", "Tr6uu2Pw7fGG"] {
         worktree.run(&["update", "--note", secret]).code(2);
     }
     worktree.json(&["update", "--note", "ordinary1234 read_token_v2() ${NPM_TOKEN}"]);
