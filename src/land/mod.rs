@@ -19,6 +19,7 @@ pub mod revert;
 pub mod rewritten;
 pub mod run;
 pub mod settle;
+mod standing;
 pub mod strays;
 pub mod sync;
 mod taken_back;
@@ -28,4 +29,5 @@ mod verify;
 
 pub use self::candidate::has_squash;
 pub use self::merge::{MergeRequest, Stop, TrainReport, merge, queue};
+pub use self::standing::Route;
 pub use crate::model::train::{Approval, FailedCheck, Fault, Merged, Outcome, Passenger};

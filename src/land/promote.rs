@@ -6,9 +6,10 @@ use super::branch::{check_range, move_branch};
 use super::forge::issues::close_all_delivered;
 use super::prove::Prover;
 use super::repository::code_of;
-use super::run::{bases, close_run, is_half_promoted, merge_branches, require};
+use super::run::{bases, close_run, is_half_promoted, merge_into_default, require};
+use super::standing::{Route, Standing};
 use super::tidy::{clear_promoted, spent_base};
-use super::{report, rewritten, strays, taken_back, turn};
+use super::{report, turn};
 use crate::base::{Error, Heads, Kind, Oid, Result, text};
 use crate::exec::{self, Watcher};
 use crate::hygiene::Range;
@@ -63,7 +64,7 @@ enum Pending<'a> {
 
 pub fn promote_run(store: &Store, caller: &Caller, request: &PromoteRequest, watcher: Watcher<'_>) -> Result<Promoted> {
     let _turn = turn::wait(store, &caller.person("run promote")?, None, watcher)?;
-    let promotion = Promotion { store, caller, request, is_by_pull_request: false };
+    let promotion = Promotion { store, caller, request, route: Route::Push };
     let promoted = promotion.while_closed(|_| Ok(()), || promotion.land(watcher))?;
     if let Ok(snapshot) = store.read(&View::Default) {
         close_all_delivered(store, &snapshot);
@@ -80,7 +81,7 @@ pub fn prepare_promotion(
     check: impl Fn(&Work<'_>) -> Result<()>,
     watcher: Watcher<'_>,
 ) -> Result<()> {
-    let promotion = Promotion { store, caller, request, is_by_pull_request: true };
+    let promotion = Promotion { store, caller, request, route: Route::PullRequest };
     promotion.while_closed(check, || {
         let snapshot = store.read(&promotion.view())?;
         let first = promotion.moves(&snapshot)?.swap_remove(0);
@@ -92,8 +93,7 @@ struct Promotion<'a> {
     store: &'a Store,
     caller: &'a Caller,
     request: &'a PromoteRequest,
-    /// The forge then merges the base as it is.
-    is_by_pull_request: bool,
+    route: Route,
 }
 
 impl<'a> Promotion<'a> {
@@ -169,29 +169,23 @@ impl<'a> Promotion<'a> {
     /// One for each repository, the work repository's first.
     fn moves(&self, snapshot: &Snapshot) -> Result<Vec<Move<'a>>> {
         let run = require(snapshot, &[RunState::Promoting])?;
-        let works = bases(self.store, snapshot, &run.repository, &run.base)?;
-        self.check_tip(run, works[0].tips()?.0)?;
-        let (mut found, mut upstreams) = (Vec::new(), Vec::new());
-        for work in &works {
-            let (base, default) = work.tips()?;
-            let upstream = if self.is_by_pull_request { default } else { rewritten::upstream(snapshot, run, work)? };
-            check_range(self.store, snapshot, work, &Range::new(base, [upstream]))?;
-            check_nothing_returns(run, work, upstream)?;
-            found.extend(strays::find(snapshot, run, work, upstream)?);
-            upstreams.push(upstream);
+        let bases = Standing::of_bases(self.store, snapshot, run, self.route)?;
+        self.check_tip(run, bases[0].work.tips()?.0)?;
+        for base in &bases {
+            check_range(self.store, snapshot, &base.work, &Range::new(base.work.tips()?.0, [base.upstream]))?;
+            check_nothing_returns(run, base)?;
         }
-        gate::promote(snapshot, run, self.caller, &found, &self.request.accepted)?;
+        gate::promote(snapshot, run, self.caller, &Standing::all_strays(&bases), &self.request.accepted)?;
 
-        let mut message =
-            format!("Promote the run {}\n\n{}", run.name, report::of(self.store, snapshot)?.stored_text().trim_end());
+        let report = report::of_bases(self.store, snapshot, run, &bases)?.stored_text();
+        let mut message = format!("Promote the run {}\n\n{}", run.name, report.trim_end());
         if snapshot.policy.verify.is_none() {
             message = format!("{message}\n\n{}", merge::UNVERIFIED);
         }
         let mut moves = Vec::new();
-        for (work, upstream) in works.into_iter().zip(upstreams) {
-            let (base, default) = work.tips()?;
-            let to = merge_branches(self.store, snapshot, &work, [upstream, base], &message)?;
-            moves.push(Move { work, from: default, to });
+        for Standing { work, upstream, .. } in bases {
+            let to = merge_into_default(self.store, snapshot, &work, upstream, &message)?;
+            moves.push(Move { from: work.tips()?.1, to, work });
         }
         Ok(moves)
     }
@@ -248,13 +242,11 @@ impl<'a> Promotion<'a> {
     }
 }
 
-fn check_nothing_returns(run: &Run, work: &Work<'_>, upstream: Oid) -> Result<()> {
-    let (base, _) = work.tips()?;
-    let paths = taken_back::files(work.repo(), base, upstream)?;
-    if paths.is_empty() {
+fn check_nothing_returns(run: &Run, base: &Standing<'_>) -> Result<()> {
+    if base.taken_back.is_empty() {
         return Ok(());
     }
-    let (name, default, paths) = (&run.name, &work.default, text::list(paths));
+    let (name, default, paths) = (&run.name, &base.work.default, text::list(&base.taken_back));
     Err(Error::refused(format!(
         "the run {name} was not promoted: {default} has had its work in {paths}, and has taken that out"
     ))

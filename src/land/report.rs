@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::contribution::Contribution;
-use super::run::{bases, merge_settling_ledger, require};
-use super::{rewritten, strays, taken_back};
+use super::run::{merge_settling_ledger, require};
+use super::standing::{Route, Standing};
 use crate::base::{Oid, Result};
 use crate::git::Repo;
 use crate::model::journal::run::{Run, RunState};
@@ -19,19 +19,22 @@ use crate::workspace::test_command;
 const CI_PATHS: [&str; 4] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml"];
 
 /// The report on the run that `snapshot` is a view of. It writes no ref.
-pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
+pub fn of(store: &Store, snapshot: &Snapshot, route: Route) -> Result<PromotionReport> {
     let run = require(snapshot, &[RunState::Open, RunState::Promoting])?;
-    let works = bases(store, snapshot, &run.repository, &run.base)?;
-    let (work, repo) = (&works[0], works[0].repo());
-    let (tip, default) = work.tips()?;
-    let upstream = rewritten::upstream(snapshot, run, work)?;
-    let mut found = strays::find(snapshot, run, work, upstream)?;
-    for work in &works[1..] {
-        found.extend(strays::find(snapshot, run, work, rewritten::upstream(snapshot, run, work)?)?);
-    }
+    of_bases(store, snapshot, run, &Standing::of_bases(store, snapshot, run, route)?)
+}
+
+pub(super) fn of_bases(
+    store: &Store,
+    snapshot: &Snapshot,
+    run: &Run,
+    bases: &[Standing<'_>],
+) -> Result<PromotionReport> {
+    let Standing { work, upstream, taken_back, .. } = &bases[0];
+    let (repo, (tip, default)) = (work.repo(), work.tips()?);
     let graph_path = store.settings.graph_path(&snapshot.policy)?;
     let rules: Vec<&str> = [POLICY_PATH, PROMPTS_DIR, &graph_path].into_iter().chain(CI_PATHS).collect();
-    let merged = merge_settling_ledger(work, [upstream, tip])?;
+    let merged = merge_settling_ledger(work, [*upstream, tip])?;
     let changes = repo.changed_paths(default, merged.tree)?;
     let mut rule_changes = changes.clone();
     let scripts = snapshot.policy.verify.iter().flat_map(test_command::defining_files).collect::<Vec<_>>();
@@ -42,10 +45,10 @@ pub fn of(store: &Store, snapshot: &Snapshot) -> Result<PromotionReport> {
         default: work.default.clone(),
         tip,
         merges: merges(snapshot, run, repo, tip)?,
-        strays: found,
+        strays: Standing::all_strays(bases),
         behind: work.ahead(default, tip)?,
-        is_rewritten: upstream != default,
-        taken_back: taken_back::files(repo, tip, upstream)?,
+        is_rewritten: *upstream != default,
+        taken_back: taken_back.clone(),
         conflicts: merged.conflicts,
         changes: changes.into_iter().collect(),
         rule_changes,

@@ -11,6 +11,8 @@ use crate::model::{Snapshot, Transaction, run};
 use crate::store::work::Work;
 use crate::store::{Store, View, Write};
 
+const RESOLVE_IN_SYNC: &str = "run `git delivery run sync`, which leaves it in a worktree to resolve";
+
 /// The repositories in which a run has a base: the work repository, then the plan's if that is another.
 pub fn bases<'a>(store: &'a Store, snapshot: &Snapshot, repository: &Id, base: &str) -> Result<Vec<Work<'a>>> {
     let work = Work::in_repository(store, snapshot, repository)?;
@@ -19,52 +21,67 @@ pub fn bases<'a>(store: &'a Store, snapshot: &Snapshot, repository: &Id, base: &
     Ok([Some(work), plan].into_iter().flatten().map(|work| Work { target: base.to_owned(), ..work }).collect())
 }
 
-/// The merge of `theirs` into `ours`, which are a base and its default branch in either order, with the plan validated.
-/// With a [stand-in](super::rewritten::upstream) for `ours`, it is one commit on the default branch.
-pub fn merge_branches(
+/// What the base of `work` moves to when it takes in the default branch, with the plan validated.
+pub fn merge_into_base(store: &Store, snapshot: &Snapshot, work: &Work<'_>, message: &str) -> Result<Oid> {
+    let (repo, (base, default)) = (work.repo(), work.tips()?);
+    if repo.contains(base, default) {
+        return Ok(base);
+    }
+    let commit = if repo.contains(default, base) {
+        default
+    } else {
+        let tree = clean_merge(store, snapshot, work, [base, default], RESOLVE_IN_SYNC)?;
+        repo.write_commit(tree, &[base, default], &format!("{message}\n"))?
+    };
+    resulting_plan(store, snapshot, work.origin(), base, commit, false).map(|_| commit)
+}
+
+/// What the default branch moves to when it takes in the base of `work`, with the plan validated. If `upstream` is a
+/// [stand-in](super::rewritten::upstream), that is one commit and no merge.
+pub fn merge_into_default(
     store: &Store,
     snapshot: &Snapshot,
     work: &Work<'_>,
-    [ours, theirs]: [Oid; 2],
+    upstream: Oid,
     message: &str,
 ) -> Result<Oid> {
     let (repo, (base, default)) = (work.repo(), work.tips()?);
-    let onto = if ours == base { base } else { default };
-    if repo.contains(ours, theirs) {
-        return Ok(onto);
+    if repo.contains(upstream, base) {
+        return Ok(default);
     }
-    let MergedTree { tree, conflicts } = merge_settling_ledger(work, [ours, theirs])?;
-    if !conflicts.is_empty() {
-        let (base, default) = (&work.target, &work.default);
-        let is_plans_own = !snapshot.run.as_ref().is_some_and(|run| is_work_of(store, snapshot, run, work));
-        let hint = if is_plans_own {
-            format!(
-                "merge {default} into {base} by hand in {} and push that, then run `git delivery run sync`",
-                repo.primary().display()
-            )
-        } else if ours != onto {
-            format!(
-                "{default} has dropped commits that this work builds on; take the task out with `git delivery revert ID`, \
-                 or keep those commits too with `git delivery run sync`"
-            )
-        } else {
-            "run `git delivery run sync`, which leaves it in a worktree to resolve".to_owned()
-        };
-        return Err(
-            Error::conflict(format!("{base} and {default} have a conflict in {}", text::list(conflicts))).hint(hint)
-        );
-    }
-    let message = format!("{message}\n");
-    let commit = if ours == base && repo.contains(theirs, ours) {
-        theirs
-    } else if ours == onto {
-        repo.write_commit(tree, &[ours, theirs], &message)?
-    } else if tree == repo.commit(onto)?.tree {
-        onto
+    let commit = if upstream == default {
+        let tree = clean_merge(store, snapshot, work, [default, base], RESOLVE_IN_SYNC)?;
+        repo.write_commit(tree, &[default, base], &format!("{message}\n"))?
     } else {
-        repo.write_commit(tree, &[onto], &format!("{message}\n{}\n", squash_mark(theirs)))?
+        let hint = format!(
+            "{} has dropped commits that this work builds on; take the task out with `git delivery revert ID`, \
+             or keep those commits too with `git delivery run sync`",
+            work.default
+        );
+        let tree = clean_merge(store, snapshot, work, [upstream, base], &hint)?;
+        if tree == repo.commit(default)?.tree {
+            return Ok(default);
+        }
+        repo.write_commit(tree, &[default], &format!("{message}\n\n{}\n", squash_mark(base)))?
     };
-    resulting_plan(store, snapshot, work.origin(), onto, commit, onto == default).map(|_| commit)
+    resulting_plan(store, snapshot, work.origin(), default, commit, true).map(|_| commit)
+}
+
+/// The merged tree of `tips`. `hint` is for a conflict in the run's code; one in a separate plan is resolved by hand.
+fn clean_merge(store: &Store, snapshot: &Snapshot, work: &Work<'_>, tips: [Oid; 2], hint: &str) -> Result<Oid> {
+    let MergedTree { tree, conflicts } = merge_settling_ledger(work, tips)?;
+    if conflicts.is_empty() {
+        return Ok(tree);
+    }
+    let (base, default) = (&work.target, &work.default);
+    let error = Error::conflict(format!("{base} and {default} have a conflict in {}", text::list(conflicts)));
+    if snapshot.run.as_ref().is_some_and(|run| is_work_of(store, snapshot, run, work)) {
+        return Err(error.hint(hint));
+    }
+    let clone = work.repo().primary().display();
+    Err(error.hint(format!(
+        "merge {default} into {base} by hand in {clone} and push that, then run `git delivery run sync`"
+    )))
 }
 
 /// Whether `work` is the repository that has the run's code, and not only its ledger.

@@ -11,7 +11,7 @@ use super::candidate::plan_places;
 use super::contribution::draft;
 use super::outcome::resulting_plan;
 use super::prove::Prover;
-use super::run::{bases, merge_branches, merge_settling_ledger, require};
+use super::run::{bases, merge_into_base, merge_settling_ledger, require};
 use super::settle::settle_merge;
 use super::{taken_back, turn};
 use crate::base::{Error, Oid, Result, text};
@@ -184,8 +184,7 @@ impl SyncAttempt<'_> {
         if !plain.conflicts.is_empty() {
             return Ok(Err(Trouble::Conflict(plain.conflicts)));
         }
-        let tips = [self.tips.base, self.tips.default];
-        let commit = merge_branches(self.store, self.snapshot, &self.work, tips, &self.subject(&self.work))?;
+        let commit = merge_into_base(self.store, self.snapshot, &self.work, &self.subject(&self.work))?;
         self.verified(SyncMerge { commit, resolved_paths: Vec::new() }, prover, watcher)
     }
 
@@ -326,8 +325,8 @@ impl SyncAttempt<'_> {
     /// The base of a plan repository that is not the work's. It has only the ledger's changes, so it needs no check.
     fn sync_of_plan(&self, snapshot: &Snapshot) -> Result<BranchWrite> {
         let plan = bases(self.store, snapshot, &self.run.repository, &self.run.base)?.pop().expect("it has a base");
-        let (base, default) = plan.tips()?;
-        let merged = merge_branches(self.store, snapshot, &plan, [base, default], &self.subject(&plan))?;
+        let (base, _) = plan.tips()?;
+        let merged = merge_into_base(self.store, snapshot, &plan, &self.subject(&plan))?;
         Ok(BranchWrite::moving(&self.run.base, Some(base), Some(merged)))
     }
 }

@@ -149,7 +149,8 @@ impl Run for RunCommand {
                 })
             }
             Action::Promote { which, pr, dry_run: true, .. } => {
-                let mut report = land::report::of(&store, &store.read(&View::Run(which.name(context)?))?)?;
+                let route = if pr { land::Route::PullRequest } else { land::Route::Push };
+                let mut report = land::report::of(&store, &store.read(&View::Run(which.name(context)?))?, route)?;
                 if pr {
                     report.command += " --pr";
                 }

@@ -136,7 +136,7 @@ fn end_promotion(store: &Store, name: &Id, rule: impl Fn(&Snapshot, &Run) -> Res
 fn promotion_pull(store: &Store, run: &Run, work: &Work<'_>, forge: &Forge) -> Result<NewPull> {
     const MAX_ISSUES: usize = 200;
     let snapshot = store.read(&View::Run(run.name.clone()))?;
-    let report = land::report::of(store, &snapshot)?;
+    let report = land::report::of(store, &snapshot, land::Route::PullRequest)?;
     let mut body = format!(
         "The run `{}` of `{}`, started by `{}` on {}.\n\n",
         run.name,

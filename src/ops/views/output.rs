@@ -61,7 +61,10 @@ pub fn save_page(store: &Store, snapshot: &Snapshot, board: &Board<'_>, path: &P
     // A page of one lane has only that lane's tasks, and a promotion lands them all.
     let mut promotions = Vec::new();
     for run in board.runs.iter().filter(|run| run.promote.is_some() && board.lane.is_none()) {
-        match store.read(&View::Run(run.name.clone())).and_then(|snapshot| land::report::of(store, &snapshot)) {
+        match store
+            .read(&View::Run(run.name.clone()))
+            .and_then(|snapshot| land::report::of(store, &snapshot, land::Route::Push))
+        {
             Ok(report) => promotions.push(report),
             Err(error) => store.warn(format!("the page has no report on the run {}: {}", run.name, error.message)),
         }

@@ -47,6 +47,17 @@ fn a_commit_that_was_dropped_after_a_promotion_does_not_come_back_with_a_parked_
 }
 
 #[test]
+fn the_report_for_a_pull_request_tells_of_the_dropped_commits_that_it_would_bring_back() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A"]);
+    app.write("dump.csv", "Private\n").publish("Oops");
+    fleet(&app, &[], &agent(&world, WORK, APPROVE)).code(0);
+    app.git(&["push", "-qf", "origin", "HEAD^:main"]);
+    app.run(&["run", "promote", "r", "--dry-run"]).code(0).never_says("Oops");
+    app.run(&["run", "promote", "r", "--dry-run", "--pr"]).code(0).says("Oops");
+}
+
+#[test]
 fn an_approved_branch_with_a_dropped_commit_merges_only_once_it_is_rebased() {
     let world = World::new();
     let app = plain(&world, Transport::Path, &["A"]);
