@@ -11,7 +11,7 @@ use crate::model::plan::Id;
 use crate::store::Store;
 use crate::store::View;
 use crate::store::work::Work;
-use crate::workspace::commands::{PolicyCommand, Runner, Verdict, Watcher};
+use crate::workspace::commands::{CommandName, PolicyCommand, Runner, Verdict, Watcher};
 use crate::workspace::logs;
 use crate::workspace::pinned_verify::{self, PinnedVerify};
 use crate::workspace::scratch::{self, Check};
@@ -58,7 +58,7 @@ pub fn run(store: &Store, caller: &Caller, request: &Verify, watcher: Watcher<'_
     let _in_use = registry::use_lock(here)?;
 
     if !request.each {
-        let step = PolicyCommand { name: "verify", command, timeout: Some(policy.time_limit(None)) };
+        let step = PolicyCommand { name: CommandName::Verify, command, timeout: Some(policy.time_limit(None)) };
         let verdict = match scratch::stand_in_for_sparse(here)? {
             Some(commit) => check(commit).run(watcher)?,
             None => run_here(&runner, &step, caller, watcher)?,
@@ -101,7 +101,7 @@ fn run_pinned(store: &Store, caller: &Caller, pinned: &PinnedVerify, watcher: Wa
     let task = store.binding().map(|binding| binding.id.as_str());
     let runner =
         Runner { repo: here, worker: worker.as_ref(), task, log_dir: log_dir.path().to_owned(), is_landing: false };
-    let step = PolicyCommand { name: "verify", command: &pinned.command, timeout: Some(pinned.timeout) };
+    let step = PolicyCommand { name: CommandName::Verify, command: &pinned.command, timeout: Some(pinned.timeout) };
     match run_here(&runner, &step, caller, watcher)?.into_failure()? {
         Some(failure) => Err(Error::refused(failure.to_string())),
         None => Ok(Verified { passed: true, commits: Vec::new() }),

@@ -15,15 +15,18 @@ use crate::model::plan::Policy;
 use crate::model::plan::policy::CommandLine;
 use crate::model::record::Worker;
 use crate::store::Store;
+use crate::words;
 
 /// Nobody watches `teardown`, and a fleet waits for it.
 const TEARDOWN_TIMEOUT: Duration = Duration::from_secs(600);
 /// What `timeout(1)` exits with.
 const TIMED_OUT: u8 = 124;
 
+words!(CommandName, "command" { Setup = "setup", Verify = "verify", Teardown = "teardown" });
+
 /// One of the policy's commands, to be run.
 pub struct PolicyCommand<'a> {
-    pub name: &'static str,
+    pub name: CommandName,
     pub command: &'a CommandLine,
     pub timeout: Option<Duration>,
 }
@@ -52,7 +55,7 @@ impl Verdict {
 /// A command of the policy that did not exit 0.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub command: &'static str,
+    pub command: CommandName,
     pub code: u8,
     /// The limit at which it was ended, if it was.
     pub timeout: Option<Duration>,
@@ -83,8 +86,8 @@ impl PolicyCommand<'_> {
 pub fn require_program(policy: &Policy) -> Result<()> {
     // `setup` may install what `verify` runs.
     let (name, command) = match (&policy.setup, &policy.verify) {
-        (Some(setup), _) => ("setup", setup),
-        (None, Some(verify)) => ("verify", verify),
+        (Some(setup), _) => (CommandName::Setup, setup),
+        (None, Some(verify)) => (CommandName::Verify, verify),
         (None, None) => return Ok(()),
     };
     let Some(program) = missing_program(command) else { return Ok(()) };
@@ -179,20 +182,20 @@ impl<'a> Runner<'a> {
     /// Runs the policy's `teardown`, if it has one. It takes no watcher, since it must also run when a fleet is stopping.
     pub(super) fn tear_down(&self, policy: &Policy, worktree: &Repo) -> Result<Option<Failure>> {
         let Some(command) = &policy.teardown else { return Ok(None) };
-        let step = PolicyCommand { name: "teardown", command, timeout: Some(TEARDOWN_TIMEOUT) };
+        let step = PolicyCommand { name: CommandName::Teardown, command, timeout: Some(TEARDOWN_TIMEOUT) };
         self.run(&step, worktree, &mut |_| Ok(()))?.into_failure()
     }
 
     fn launch(&self, step: &PolicyCommand<'_>, worktree: &Repo) -> Result<Launch> {
         let workdir = worktree.require_workdir()?;
-        let withheld = if step.name == "setup" { own_code::withheld_from_setup(workdir) } else { &[] };
+        let withheld = if step.name == CommandName::Setup { own_code::withheld_from_setup(workdir) } else { &[] };
         Ok(Launch::check(step.command.argv(), workdir, &self.log(step))
             .envs_remove(withheld)
             .envs(environment::of(worktree)?)
             .envs(self.task.map(|task| ("GIT_DELIVERY_TASK", task)))
             .envs_remove(LOCAL_ENV)
             // A server that outlived its tests would answer the next check, with this one's code.
-            .ending_its_jobs(step.name == "verify")
+            .ending_its_jobs(step.name == CommandName::Verify)
             .timeout(step.timeout))
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::commands::{Failure, PolicyCommand, Runner, Watcher};
+use super::commands::{CommandName, Failure, PolicyCommand, Runner, Watcher};
 use super::submodules::{self, Purpose};
 use super::{Baseline, checkout, hand_on, include, registry, sync};
 use crate::base::{Error, Oid, Result};
@@ -122,7 +122,7 @@ pub(super) fn set_up(
 
         let mut hook_result = checkout::run_hook(worktree);
         if let Some(command) = &policy.setup {
-            let step = PolicyCommand { name: "setup", command, timeout: Some(policy.time_limit(timeout)) };
+            let step = PolicyCommand { name: CommandName::Setup, command, timeout: Some(policy.time_limit(timeout)) };
             if let Some(failure) = runner.run(&step, worktree, watcher)?.into_failure()? {
                 return Ok(Some(failure));
             }

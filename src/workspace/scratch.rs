@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::commands::{PolicyCommand, Runner, Verdict, Watcher};
+use super::commands::{CommandName, PolicyCommand, Runner, Verdict, Watcher};
 use super::logs;
 use super::submodules::{self, Purpose};
 use super::{archive, checkout, environment, include, location, registry};
@@ -78,7 +78,9 @@ pub fn with_commit(repo: &Repo, policy: &Policy, commit: Oid, action: impl FnOnc
         return note_set_up(&scratch).and_then(|()| action(&scratch));
     };
     let setup =
-        runner.run(&PolicyCommand { name: "setup", command, timeout: check.timeout }, &scratch, &mut |_| Ok(()));
+        runner.run(&PolicyCommand { name: CommandName::Setup, command, timeout: check.timeout }, &scratch, &mut |_| {
+            Ok(())
+        });
     let result = setup.and_then(Verdict::into_failure).and_then(|failure| match failure {
         Some(failure) => Err(Error::refused(format!("{failure} on the commit that was to be pushed"))
             .hint(format!("its output is in {}", failure.log.display()))),
@@ -171,7 +173,7 @@ impl<'a> Check<'a> {
 
     /// Sets `scratch` once the worktree is ready.
     fn set_up_and_verify(&self, path: &Path, scratch: &mut Option<Repo>, watcher: Watcher<'_>) -> Result<Verdict> {
-        for (name, command) in [("setup", &self.policy.setup), ("verify", &self.policy.verify)] {
+        for (name, command) in [(CommandName::Setup, &self.policy.setup), (CommandName::Verify, &self.policy.verify)] {
             let Some(command) = command else { continue };
             // Only once it has the build slot, since a killed merger's build may be using the folder until then.
             let prepare = || match scratch {

@@ -160,14 +160,16 @@ impl Syncing<'_> {
         let has_fresh_code = has_same_code_as(fork_point)?;
         self.fleet.base.state().has_fresh_code = has_fresh_code;
 
-        let is_rewritten = rewritten::has_dropped_fork(run, &work)?;
-        let resolution =
-            if is_rewritten { Ok(SyncResolution::Rewritten) } else { Resolving::new(*self, work.repo()).run(default) };
-        let (default, kind) = match resolution {
-            Ok(SyncResolution::Rewritten) => {
-                let why = format!("{} has been rewritten; {}", work.default, rewritten::WAYS_ON);
-                (default, self.stop_taking_tasks(format!("no new task is taken, since {why}")))
-            }
+        let stall =
+            |cause| self.with_retries(|| record_stall(self.fleet, self.store, Some(Stall { cause, at: fork_point })));
+        // A sync would keep the dropped commits on the base.
+        if rewritten::has_dropped_fork(run, &work)? {
+            let why = format!("{} has been rewritten; {}", work.default, rewritten::WAYS_ON);
+            let kind = self.stop_taking_tasks(format!("no new task is taken, since {why}"));
+            stall(StallCause::Rewritten)?;
+            return Ok(Some(Setback { default, kind }));
+        }
+        let (default, kind) = match Resolving::new(*self, work.repo()).run(default) {
             Ok(SyncResolution::Synced(commit)) => {
                 self.tell(Event::Synced { branch: work.default.clone(), commit });
                 return Ok(None);
@@ -183,9 +185,7 @@ impl Syncing<'_> {
             Err(error) => (default, self.ask_person(&work.default, &error.message)),
         };
         if matches!(kind, SetbackKind::NeedsPerson(_)) {
-            let cause = if is_rewritten { StallCause::Rewritten } else { StallCause::Sync };
-            let stall = Stall { cause, at: fork_point };
-            self.with_retries(|| record_stall(self.fleet, self.store, Some(stall)))?;
+            stall(StallCause::Sync)?;
         } else if snapshot.stall_of(run).is_some_and(|cause| cause != StallCause::Red) {
             self.with_retries(|| record_stall(self.fleet, self.store, None))?;
         }

@@ -35,8 +35,6 @@ pub(super) enum SyncResolution {
     /// With the run's new fork point.
     Synced(Oid),
     RedDefault(RedDefault),
-    /// The default branch has dropped commits, which a sync would keep on the base.
-    Rewritten,
     /// With the reason, for a person.
     Failed(String),
 }
