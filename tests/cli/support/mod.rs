@@ -81,11 +81,19 @@ impl World {
 
     /// The checkout `app`, with `graph` merged. Unless embedded, its remote is `origin.git`.
     pub fn project(&self, transport: Transport, graph: &Value) -> Dir {
+        self.project_with(transport, &[("graph.json", graph)])
+    }
+
+    /// The same with these files in `.delivery/`.
+    pub fn project_with(&self, transport: Transport, files: &[(&str, &Value)]) -> Dir {
         let repo = self.repo("app");
         if transport != Transport::Embedded {
             repo.git(&["remote", "add", "origin", &self.bare("origin", transport)]);
         }
-        repo.write_json(".delivery/graph.json", graph).publish("Add the plan");
+        for (name, value) in files {
+            repo.write_json(&format!(".delivery/{name}"), value);
+        }
+        repo.publish("Add the plan");
         repo
     }
 
@@ -220,7 +228,8 @@ impl Dir {
     }
 
     pub fn remote_url(&self) -> Option<String> {
-        Some(self.try_git(&["config", "remote.origin.url"]).stdout.trim().to_owned()).filter(|url| !url.is_empty())
+        let repo = gix::discover_opts(&self.path, Default::default(), gix::open::Options::isolated()).ok()?;
+        repo.config_snapshot().string("remote.origin.url").map(|url| url.to_string())
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {

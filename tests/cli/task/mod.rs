@@ -31,9 +31,7 @@ pub const LATER: &str = "2099-01-01T00:00:00Z";
 
 /// A project of `tasks` with `policy` merged.
 pub fn project(world: &World, transport: Transport, tasks: &[&str], policy: &Value) -> Dir {
-    let app = world.project(transport, &graph(tasks));
-    app.write_json(".delivery/policy.json", policy).publish("Set the policy");
-    app
+    world.project_with(transport, &[("graph.json", &graph(tasks)), ("policy.json", policy)])
 }
 
 pub fn plain(world: &World, transport: Transport, tasks: &[&str]) -> Dir {
