@@ -2,34 +2,36 @@
 
 /// A `name = value`, `name: value` or `name => value`.
 pub(super) struct SettingPair<'a> {
-    /// The last word before the sign, as `_authToken` in `//registry.example/:_authToken=…`.
     pub name: &'a str,
     /// The rest of the line.
-    pub rest: &'a str,
-    is_within_braces: bool,
-}
-
-/// Each sign is tried, since a line can have several settings, and a name can have a colon.
-pub(super) fn assignments(line: &str) -> impl Iterator<Item = SettingPair<'_>> {
-    let first_brace = line.find('{');
-    // A later colon is part of the value in `url: http://auth:8080`.
-    let is_sign = move |(number, (at, sign)): &(usize, (usize, &str))| {
-        *number == 0
-            || *sign == "="
-            || line[..*at].ends_with(['"', '\''])
-            || line[at + 1..].starts_with([' ', '"', '\''])
-    };
-    line.match_indices(['=', ':']).enumerate().filter(is_sign).map(move |(_, (at, _))| {
-        let before = line[..at].trim_end_matches([' ', '\t', '"', '\'', ']']);
-        SettingPair {
-            name: before.rsplit([' ', '\t', '"', '\'', ':', '=', '/', '{', ',']).next().unwrap_or_default(),
-            rest: line[at + 1..].strip_prefix("> ").unwrap_or(&line[at + 1..]).trim(),
-            is_within_braces: first_brace.is_some_and(|brace| brace < at),
-        }
-    })
+    rest: &'a str,
+    /// It stands within brackets, where a comma ends it.
+    pub is_nested: bool,
 }
 
 impl<'a> SettingPair<'a> {
+    /// The setting that `line` begins with. A name can have a colon, as in `Jwt:Secret=…`.
+    pub fn first(line: &'a str) -> Option<Self> {
+        let (name, rest) =
+            line.split_once('=').filter(|(name, _)| !name.contains(": ")).or_else(|| line.split_once(':'))?;
+        Some(Self::new(name, rest, false))
+    }
+
+    /// Those that follow a bracket or a comma, as in JSON on one line, or in the arguments of a call.
+    pub fn nested(line: &'a str) -> impl Iterator<Item = Self> {
+        line.match_indices(['{', '[', '(', ',']).filter_map(|(at, _)| {
+            let after = line[at + 1..].trim_start();
+            let end = after.find(|c: char| !c.is_alphanumeric() && !"\"'_-.".contains(c))?;
+            let rest = after[end..].trim_start().strip_prefix(['=', ':'])?;
+            Some(Self::new(&after[..end], rest, true))
+        })
+    }
+
+    fn new(name: &'a str, rest: &'a str, is_nested: bool) -> Self {
+        let name = name.trim_matches([' ', '\t', '"', '\'', '-', '{', '[']);
+        Self { name, rest: rest.strip_prefix("> ").unwrap_or(rest).trim(), is_nested }
+    }
+
     pub fn is_quoted(&self) -> bool {
         self.rest.starts_with(['"', '\''])
     }
@@ -38,7 +40,7 @@ impl<'a> SettingPair<'a> {
     pub fn value(&self) -> &'a str {
         let value = if self.is_quoted() {
             self.rest[1..].split(&self.rest[..1]).next()
-        } else if self.is_within_braces {
+        } else if self.is_nested {
             self.rest.split([',', '}']).next()
         } else {
             self.rest.split(" #").next()
@@ -62,6 +64,7 @@ pub(super) fn is_literal(value: &str) -> bool {
     };
     let is_reference = ["${", "$(", "{{"].iter().any(|start| value.starts_with(start))
         || value.strip_prefix('$').is_some_and(is_variable)
+        || value.strip_prefix('{').and_then(|name| name.strip_suffix('}')).is_some_and(is_variable)
         || (value.starts_with('<') && value.ends_with('>'));
     !is_reference && !["", "true", "false", "null", "{", "[", "{}", "[]"].contains(&value)
 }

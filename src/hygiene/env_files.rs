@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::assignments::{assignments, setting_lines};
+use super::assignments::{SettingPair, setting_lines};
 use super::environment::{self, is_made_up, secrets_of};
 use super::included_settings;
 use crate::base::Result;
@@ -98,7 +98,7 @@ fn env_files_in(folder: &Path) -> Vec<String> {
 
 fn secrets_in(file: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(file);
-    let settings = setting_lines(&text).filter_map(|line| assignments(line).next());
+    let settings = setting_lines(&text).filter_map(SettingPair::first);
     settings.flat_map(|setting| secrets_of(setting.name, setting.value())).collect()
 }
 
@@ -116,5 +116,6 @@ mod tests {
         let file =
             "\u{feff}export API_KEY=\"first one\" # note\r\n# OLD_KEY=comment\nPORT=123456\nDB_PASS = second # note\n";
         assert_eq!(secrets_in(file.as_bytes()), ["first one", "second"]);
+        assert_eq!(secrets_in(b"Jwt:Secret=swordfish\nAPI_KEY=with: colon"), ["swordfish", "with: colon"]);
     }
 }

@@ -38,12 +38,18 @@ pub(super) fn values_to_refuse() -> Vec<String> {
 
 pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
     let mut secrets: Vec<&str> = url_passwords(value).collect();
-    if is_secret_setting(name, value) && !(Path::new(value).is_absolute() && Path::new(value).exists()) {
+    if is_secret_setting(name, value) && !is_path(value) {
         // Line by line, since text is quoted, indented and folded on its way.
         secrets.extend(value.lines().map(str::trim));
         secrets.extend(value.strip_prefix("Bearer ").or_else(|| value.strip_prefix("Basic ")));
     }
     secrets.into_iter().filter(|secret| secret.len() >= SHORTEST).map(str::to_owned).collect()
+}
+
+/// Such a value says where the secret is. A random one can begin with a slash too.
+fn is_path(value: &str) -> bool {
+    ["./", "../", "~/", "$HOME/", "$PWD/"].iter().any(|start| value.starts_with(start))
+        || (Path::new(value).is_absolute() && Path::new(value).exists())
 }
 
 /// How the names of secrets end, also where they are written as one word.
@@ -64,14 +70,16 @@ const ENDINGS: [&str; 11] = [
 /// An ordinary word is a secret only under a name that says so plainly: `DB_PASS=swordfish`, but not
 /// `AUTH_PROVIDER=google` or `SORT_KEY=created_at`.
 fn is_secret_setting(name: &str, value: &str) -> bool {
+    is_secret_name(name) && (!is_ordinary_word(value) || is_plain_name(name))
+}
+
+/// Whether `name` can hardly be that of anything but a secret.
+pub(super) fn is_plain_name(name: &str) -> bool {
     // Last in a name, these only say which of several secrets it is.
     const WHICH: [&str; 9] = ["PROD", "PRODUCTION", "LIVE", "STAGING", "DEV", "TEST", "LOCAL", "OLD", "NEW"];
-    let is_plain = || {
-        let joined: String = name.to_ascii_uppercase().chars().filter(char::is_ascii_alphabetic).collect();
-        let joined = WHICH.iter().find_map(|which| joined.strip_suffix(which)).unwrap_or(&joined);
-        ENDINGS.iter().chain(&["PASS", "PW", "PWD"]).any(|ending| joined.ends_with(ending))
-    };
-    is_secret_name(name) && (!is_ordinary_word(value) || is_plain())
+    let joined: String = name.to_ascii_uppercase().chars().filter(char::is_ascii_alphabetic).collect();
+    let joined = WHICH.iter().find_map(|which| joined.strip_suffix(which)).unwrap_or(&joined);
+    ENDINGS.iter().chain(&["PASS", "PW", "PWD"]).any(|ending| joined.ends_with(ending))
 }
 
 /// Such as `google`, `created_at`, `localStorage` or `STRICT`.

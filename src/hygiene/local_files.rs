@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use gix::bstr::{BStr, ByteSlice};
 
-use super::assignments::{assignments, is_literal};
+use super::assignments::is_literal;
 use super::environment::{is_secret_name, url_passwords};
 use super::patterns::Patterns;
 use crate::model::plan::policy::hygiene::Hygiene;
@@ -89,13 +89,6 @@ pub fn is_agent_state(path: &str) -> bool {
     PATTERNS.matching(path.into()).is_some()
 }
 
-/// Whether files of this name hold credentials, always or in some projects.
-pub(super) fn is_named_like_credentials(path: &str) -> bool {
-    static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(CREDENTIALS.into_iter().chain(SETTINGS)));
-    // A `.env` file has a reader of its own.
-    !path.contains(".env") && PATTERNS.matching(path.into()).is_some()
-}
-
 /// Tells the files that the fleet does not commit for an agent, with the exceptions that a policy makes.
 pub struct LocalFiles {
     allowed: Patterns,
@@ -163,7 +156,13 @@ impl LocalFiles {
 
 /// Whether a line of a settings file gives a secret its value, and does not just say where to find it.
 fn sets_a_secret(line: &str) -> bool {
-    assignments(line).any(|it| is_secret_name(it.name) && is_literal(it.rest)) || url_passwords(line).any(is_literal)
+    // No value need be cut out, so any sign counts, even in a comment or after another setting.
+    let is_assignment = line.match_indices(['=', ':']).any(|(at, _)| {
+        let before = line[..at].trim_end_matches([' ', '"', '\'']);
+        let name = before.rsplit([' ', '"', '\'', ':', '/']).next().unwrap_or_default();
+        is_secret_name(name) && is_literal(&line[at + 1..])
+    });
+    is_assignment || url_passwords(line).any(is_literal)
 }
 
 #[cfg(test)]
