@@ -26,7 +26,7 @@ impl Repo {
     /// Lets `git` push all the same, as when an agent stores a note with `git delivery update`.
     pub(super) fn lift_push_ban(&self, git: Git) -> Git {
         match exec::env(HANDED_DOWN) {
-            Some(parameters) => git.env(HANDED_DOWN, parameters.replace(&self.ban_parameter(), "")),
+            Some(parameters) => git.env(HANDED_DOWN, parameters.replace(&self.ban_parameter(), "").trim_start()),
             None => git,
         }
     }

@@ -38,8 +38,12 @@ fn an_agent_can_still_store_notes_fetch_and_push_between_repositories_of_its_own
          git -C $HOME/fixture push -q origin HEAD:refs/heads/new
          {WORK}"
     );
-    let agent = agent(&world, &builder, APPROVE);
-    app.try_git(&["-c", "user.nick=inherited", "delivery", "fleet", "--run", "r", "--", &agent]).code(0);
+    let script = agent(&world, &builder, APPROVE);
+    app.try_git(&["-c", "user.nick=inherited", "delivery", "fleet", "--run", "r", "--", &script]).code(0);
     assert_eq!((calls(&world, "builder"), landed(&world, "A")), (1, 1));
     assert!(everything_stored(&world).contains("Halfway"));
+
+    let with_setting = agent(&world, "touch work; git -c color.ui=never delivery update --note Halfway", APPROVE);
+    app.json(&["add", "More", "--id", "B", "--push"]);
+    fleet(&app, &[], &with_setting).code(0);
 }
