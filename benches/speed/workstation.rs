@@ -52,7 +52,7 @@ fn import(repo: &Dir, commits: impl Iterator<Item = Vec<(String, String)>>) {
 }
 
 fn commit(bench: &mut Bench, transport: Transport, tasks: usize) {
-    let world = World::new();
+    let world = World::on_disk();
     let repo = project(&world, transport, tasks);
     let [hooked, plain] = ["hooked", "plain"].map(|name| world.peer(&repo, name));
     hooked.run(&["hooks", "install"]).code(0);
@@ -61,12 +61,16 @@ fn commit(bench: &mut Bench, transport: Transport, tasks: usize) {
         time_git(repo, &["commit", "-q", "-m", "Change a few lines"])
     };
     let remote = if transport == Transport::Path { ", remote on disk" } else { "" };
-    let name = format!("`git commit` with the hooks, {tasks} tasks{remote}");
-    bench.compare(&name, 3.0, 101, |round| commit(&hooked, round), |round| commit(&plain, round));
+    // By default each commit also starts `git maintenance`, which the tests' settings turn off.
+    for (is_on, setting) in [("true", ""), ("false", ", `maintenance.auto` off")] {
+        hooked.git(&["config", "--global", "maintenance.auto", is_on]);
+        let name = format!("`git commit` with the hooks, {tasks} tasks{remote}{setting}");
+        bench.compare(&name, 3.0, 101, |round| commit(&hooked, round), |round| commit(&plain, round));
+    }
 }
 
 fn many_commits(bench: &mut Bench) {
-    let world = World::new();
+    let world = World::on_disk();
     let repo = project(&world, Transport::Path, 1);
     let file = |file: usize, edit| (format!("src/part{}/file{file}.rs", file % 20), source(file, 200, edit));
     import(&repo, (0..1000).map(|n| (0..3).map(|k| file((n * 7 + k * 101) % 400, n)).collect()));
@@ -78,7 +82,7 @@ fn many_commits(bench: &mut Bench) {
 }
 
 fn many_files(bench: &mut Bench) {
-    let world = World::new();
+    let world = World::on_disk();
     let repo = project(&world, Transport::Path, 1);
     let path = |n: usize| format!("src/a{}/b{}/file{n}.rs", n % 40, n / 40 % 50);
     import(&repo, [(0..100_000).map(|n| (path(n), source(n, 1, 0))).collect()].into_iter());
@@ -95,7 +99,7 @@ fn many_files(bench: &mut Bench) {
 
 /// From the moment one build is told to end, to the first output of the one that was waiting.
 fn hand_over(bench: &mut Bench) {
-    let world = World::new();
+    let world = World::on_disk();
     let dir = world.folder("anywhere");
     let start = || {
         let mut child = dir.command(BINARY).args(["build-slot", "run", "cat"]).stdin(Stdio::piped()).spawn().unwrap();
