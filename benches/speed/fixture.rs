@@ -71,7 +71,7 @@ impl Fixture {
     }
 
     fn with_past(size: Size, transport: Transport, past: &Past) -> Self {
-        let world = World::new();
+        let world = World::on_disk();
         let url = (transport != Transport::Embedded).then(|| world.bare("origin", transport));
         let (app, store) = (world.folder("app"), world.store());
         if url.is_none() {

@@ -48,7 +48,7 @@ fn run_fleet(tasks: &[Task], jobs: usize, build_slots: usize, flags: &[&str]) ->
         let after: Vec<String> = task.after.iter().map(|&earlier| id(earlier)).collect();
         json!({ "id": id(place), "title": "Sleep", "size": size, "start": after })
     };
-    let world = World::new();
+    let world = World::on_disk();
     let app =
         world.project(Transport::Daemon, &json!({ "tasks": tasks.iter().enumerate().map(row).collect::<Vec<_>>() }));
     let verify = format!("sleep {VERIFY_SECONDS}; ! ls *.broken");

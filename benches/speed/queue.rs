@@ -94,7 +94,7 @@ fn add_history(fixture: &Fixture, first_open: usize) {
 
 /// A worker must have no own work to resume, so it takes a new name for each task, or `blocks` each.
 fn contend(bench: &mut Bench, name: &str, clones: usize, blocks: bool) {
-    let (world, ids) = (World::new(), (0..TASKS).map(fixture::id).collect::<Vec<_>>());
+    let (world, ids) = (World::on_disk(), (0..TASKS).map(fixture::id).collect::<Vec<_>>());
     let app = world.project(Transport::Daemon, &support::graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
     let clones: Vec<Dir> = (0..clones).map(|n| world.peer(&app, &format!("clone-{n}"))).collect();
     let trace = world.path().join("trace");

@@ -19,7 +19,7 @@ pub fn run(_: &mut Bench) {
         let specs: Vec<String> = (0..tasks)
             .map(|task| if task == 0 { "T0".to_owned() } else { format!("T{task}:T{}", after(task)) })
             .collect();
-        let world = World::new();
+        let world = World::on_disk();
         shape_row(
             &format!("{name} {tasks}"),
             &world.project(Transport::Daemon, &graph(&specs.iter().map(String::as_str).collect::<Vec<_>>())),

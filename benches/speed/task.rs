@@ -12,7 +12,7 @@ const ROUNDS: usize = 11;
 pub fn run(bench: &mut Bench) {
     for files in [20, 20_000] {
         bench.table(&format!("A task from start to merge, {files} files"));
-        let world = World::new();
+        let world = World::on_disk();
         let ids: Vec<String> = (0..ROUNDS).map(|round| format!("t{round}")).collect();
         let app = world.project(Transport::Daemon, &graph(&ids.iter().map(String::as_str).collect::<Vec<_>>()));
         for file in 0..files {

@@ -54,7 +54,7 @@ fn land(world: &World, app: &Dir, case: Case, program: &str, args: &[&str]) -> L
 }
 
 fn ours(case: Case) -> Landed {
-    let world = World::new();
+    let world = World::on_disk();
     let app = project(&world, case);
     for number in 1..=BRANCHES {
         let id = format!("T{number}");
@@ -67,7 +67,7 @@ fn ours(case: Case) -> Landed {
 }
 
 fn peers(program: &str, case: Case) -> Landed {
-    let world = World::new();
+    let world = World::on_disk();
     let app = project(&world, case);
     for number in 1..=BRANCHES {
         let branch = format!("b{number}");

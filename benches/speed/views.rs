@@ -29,7 +29,7 @@ pub fn run(bench: &mut Bench) {
 
 /// Each command's time, and that of `check` beside it.
 fn measure(tasks: usize, rounds: usize) -> Vec<(&'static str, Duration, Duration)> {
-    let world = World::new();
+    let world = World::on_disk();
     let empty = json!({"schemaVersion": 1, "tasks": []});
     let (app, fresh) = (world.project(Transport::Embedded, &empty), world.repo("fresh"));
     let ready = write_sources(&world.folder("sources"), tasks);

@@ -39,9 +39,19 @@ pub struct World {
 }
 
 impl World {
+    /// In memory where that can be, since the tests spend a sixth of their time on making and removing files.
     pub fn new() -> Self {
+        folder_in_memory().map_or_else(Self::on_disk, |folder| Self::in_folder(TempDir::new_in(folder).unwrap()))
+    }
+
+    /// For timings, and for tests that need a real file system.
+    pub fn on_disk() -> Self {
+        Self::in_folder(TempDir::new().unwrap())
+    }
+
+    fn in_folder(dir: TempDir) -> Self {
         let_children_be_interrupted();
-        let world = Self { daemon: std::sync::OnceLock::new(), dir: TempDir::new().unwrap() };
+        let world = Self { daemon: std::sync::OnceLock::new(), dir };
         let config = "[user]\nname = Maintainer\nemail = maintainer@example.com\n[init]\ndefaultBranch = main\n\
                       [protocol]\nversion = 0\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
         world.folder("home").write(".gitconfig", config);
@@ -287,6 +297,19 @@ impl Dir {
             self.git(&["push", "-q", "--no-verify", "origin", "HEAD:refs/heads/main"]);
         }
     }
+}
+
+/// Linux's shared memory, unless `TMPDIR` names another place. A container's is often small, and runs no script.
+fn folder_in_memory() -> Option<&'static str> {
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("TMPDIR").is_none()
+        && let Ok(memory) = rustix::fs::statvfs("/dev/shm")
+        && memory.f_bavail * memory.f_frsize > 2 << 30
+        && !memory.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC)
+    {
+        return Some("/dev/shm");
+    }
+    None
 }
 
 /// A shell starts a background job with Ctrl-C ignored, and its children inherit that. They do not inherit a handler.

@@ -391,7 +391,7 @@ fn an_import_that_is_refused_or_was_killed_leaves_no_file_behind() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_ledger_on_another_file_system_gets_its_records() {
-    let (world, elsewhere) = (World::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let (world, elsewhere) = (World::on_disk(), tempfile::tempdir_in("/dev/shm").unwrap());
     let app = empty(&world);
     std::os::unix::fs::symlink(elsewhere.path(), app.path.join("ledger")).unwrap();
     import(&app, "plan.csv", "id,title,status\nA,Done already,done\n");
