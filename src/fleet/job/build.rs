@@ -106,6 +106,12 @@ impl Job<'_> {
         }
         let has_commits = !self.place().0.contains(self.target(snapshot)?, head);
         if has_commits && Some(head) != self.memory.rejected_head {
+            if let Conclusion::Offer(offer) = &report.conclusion {
+                let offer = said::screened(&text::fold(offer), 300);
+                self.tell(Event::Warning {
+                    message: format!("taken for an offer of more work, and not answered: {offer}"),
+                });
+            }
             self.note_outcome("submitted");
             let outcome = self.submit(head, Some(finished))?;
             if outcome.is_none() && self.memory.went_wrong.is_none() {

@@ -37,8 +37,11 @@ const OFFERS: [&str; 7] = [
 /// Straight after an offer's words, and with an "or" to follow, these ask for a decision.
 const CHOOSING: [&str; 4] = ["use", "go with", "pick", "choose"];
 
+/// With one of these, an "or" only leaves room to decline, or to ask for yet more.
+const DECLINING: [&str; 5] = [" or not", "anything else", " also ", " or is ", " or are "];
+
 /// Words after a question which show that it still waits for its answer.
-const WAITING: [&str; 10] = [
+const WAITING: [&str; 17] = [
     "i'll wait",
     "i will wait",
     "i need to know",
@@ -49,6 +52,13 @@ const WAITING: [&str; 10] = [
     "your confirmation",
     "can't continue",
     "cannot continue",
+    "can't go on",
+    "cannot go on",
+    "can't proceed",
+    "cannot proceed",
+    "without knowing",
+    "before i do",
+    "before i go on",
 ];
 
 /// Words that lead in to a list of open questions.
@@ -70,14 +80,7 @@ const ASKING: [&str; 12] = [
 impl BuilderReport {
     /// The part of the summary that follows the label `Summary:` or a heading of that name, if there is one.
     pub fn labelled_summary(&self) -> Option<&str> {
-        let is_mark = |c: char| "#*_ ".contains(c);
-        let line_starts = [0].into_iter().chain(self.summary.match_indices('\n').map(|(at, _)| at + 1));
-        let after_label = |start: usize| {
-            let (label, rest) = self.summary[start..].trim_start_matches(is_mark).split_at_checked("summary".len())?;
-            let rest = rest.trim_start_matches(is_mark).strip_prefix([':', '\r', '\n'])?;
-            label.eq_ignore_ascii_case("summary").then(|| rest.trim_start_matches("**").trim())
-        };
-        line_starts.filter_map(after_label).next_back()
+        after_summary_label(&self.summary)
     }
 
     pub fn read(answer: &str) -> Self {
@@ -90,6 +93,17 @@ impl BuilderReport {
             .or_else(|| asked(answer, &sentences))
             .unwrap_or_else(|| Self { conclusion: Conclusion::Done, summary: answer.trim().to_owned() })
     }
+}
+
+fn after_summary_label(text: &str) -> Option<&str> {
+    let is_mark = |c: char| "#*_ ".contains(c);
+    let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    let after_label = |start: usize| {
+        let (label, rest) = text[start..].trim_start_matches(is_mark).split_at_checked("summary".len())?;
+        let rest = rest.trim_start_matches(is_mark).strip_prefix([':', '\r', '\n'])?;
+        label.eq_ignore_ascii_case("summary").then(|| rest.trim_start_matches("**").trim())
+    };
+    line_starts.filter_map(after_label).next_back()
 }
 
 /// The report, if `sentence` begins one of the forms that the prompt asks for.
@@ -144,8 +158,10 @@ fn asked(answer: &str, sentences: &[Sentence<'_>]) -> Option<BuilderReport> {
     let lower = first.plain.to_lowercase();
     let after_offer = OFFERS.iter().filter_map(|offer| Some(lower.split_once(offer)?.1.trim_start()));
     let mut choices = after_offer.filter(|rest| rest.contains(" or "));
-    let is_choice =
-        lower.starts_with("which") || choices.any(|rest| CHOOSING.iter().any(|verb| rest.starts_with(verb)));
+    // An agent that has finished was told to say so with a summary. Without one, it asks how to go on.
+    let is_unfinished = after_summary_label(first.before).is_none() && !DECLINING.iter().any(|it| lower.contains(it));
+    let is_choice = lower.starts_with("which")
+        || choices.any(|rest| is_unfinished || CHOOSING.iter().any(|verb| rest.starts_with(verb)));
     let waits = WAITING.iter().any(|words| question.to_lowercase().contains(words));
     let is_offer = OFFERS.iter().any(|offer| lower.contains(offer)) && !is_choice && !waits;
     let conclusion = if is_offer { Conclusion::Offer(question) } else { Conclusion::Question(question) };
@@ -201,6 +217,26 @@ mod tests {
             ("- Stuck: none\n- No change: the API", Conclusion::Done),
         ] {
             assert_eq!(BuilderReport::read(answer).conclusion, conclusion, "{answer}");
+        }
+    }
+
+    #[test]
+    fn a_choice_waits_for_its_answer_unless_the_work_is_summed_up() {
+        let conclusion = |answer: &str| BuilderReport::read(answer).conclusion;
+        for answer in [
+            "Do you want me to delete the old table or keep it?",
+            "I added the column. Should I also drop the old one? I cannot go on without knowing.",
+            "Would you like me to use Redis or memory for the counters? I cannot go on without knowing.",
+            "Summary: Began it.\n\nShall I drop the table? Before I do, I need your word.",
+        ] {
+            assert!(matches!(conclusion(answer), Conclusion::Question(_)), "{answer}");
+        }
+        for answer in [
+            "Summary: Added it.\n\nWould you like me to add tests or update the docs?",
+            "Added it. Want me to add docs, or is this enough?",
+            "Added it. Would you like me to also add tests or docs?",
+        ] {
+            assert!(matches!(conclusion(answer), Conclusion::Offer(_)), "{answer}");
         }
     }
 
