@@ -55,10 +55,10 @@ pub(super) fn spent_base(policy: &Policy, run: &Run, work: &Work<'_>) -> Option<
 
 /// Removes what a promoted run has left in one of its repositories: its base, and the worktrees of syncs and checks.
 pub fn clear_promoted(store: &Store, snapshot: &Snapshot, run: &Run, work: &Work<'_>) {
-    // A private run clears up after itself, and leaves the project's build cache alone.
+    sync_worktree::retire_those_of(store, work.repo(), run, &snapshot.policy);
+    // A private run clears up the rest by itself, and leaves the project's build cache alone.
     if store.settings.private.is_none() {
         delete_spent(store, work, snapshot, spent_base(&snapshot.policy, run, work).as_slice());
-        sync_worktree::retire_those_of(store, work.repo(), run, &snapshot.policy);
         let _ = scratch::remove_all(work.repo());
         location::remove_if_empty(work.repo());
     }

@@ -44,6 +44,8 @@ struct SyncNote {
     tips: Tips,
     /// Every file that has been in conflict, and so may have markers.
     conflicted: Vec<String>,
+    /// The tree of its files when a person was first given it.
+    handed_over: Option<Oid>,
 }
 
 pub struct SyncWorktree {
@@ -136,7 +138,7 @@ impl SyncPlace<'_> {
             self.store.warn(format!("{failure} in {}; its output is in {}", path.display(), failure.log.display()));
         }
         WorktreeProgress::update(&repo, |progress| progress.set_up = true)?;
-        let note = SyncNote { tips: tips.clone(), conflicted: Vec::new() };
+        let note = SyncNote { tips: tips.clone(), conflicted: Vec::new(), handed_over: None };
         files::write_json(&note_path(&repo), &note)?;
         Ok(SyncWorktree { repo, name: self.run.name.clone(), branch, note })
     }
@@ -206,6 +208,23 @@ impl SyncWorktree {
         let Tips { base, default, .. } = self.note.tips;
         let fork = self.repo.merge_base(self.head()?, default);
         Ok(is_merging(&self.repo) || fork.is_some_and(|fork| !self.repo.contains(base, fork)))
+    }
+
+    /// Notes how it looks as a person gets it, unless they have had it before.
+    pub fn note_handing_over(&mut self) -> Result<()> {
+        if self.note.handed_over.is_none() {
+            self.note.handed_over = Some(self.files()?);
+        }
+        files::write_json(&note_path(&self.repo), &self.note)
+    }
+
+    /// Whether the person who was given it has done more than look.
+    pub fn has_been_worked_in(&self) -> Result<bool> {
+        Ok(self.note.handed_over != Some(self.files()?))
+    }
+
+    fn files(&self) -> Result<Oid> {
+        Ok(self.repo.commit(archive::snapshot(&self.repo, &self.name.key(), None)?)?.tree)
     }
 
     /// The files that git still counts as unmerged.

@@ -105,6 +105,16 @@ impl<'a> Resolving<'a> {
             if matches!(clash.trouble, Trouble::TakenBack(_)) {
                 return Ok(SyncResolution::Failed(clash.to_string()));
             }
+            // An agent's resolution would land in place of theirs.
+            if let Some(theirs) = (SyncPlace { resolver: Resolver::Person, ..*place }).find()?
+                && !theirs.is_spent(place.run, clash.tips.default)
+                && theirs.has_been_worked_in()?
+            {
+                let path = theirs.path().display();
+                return Ok(SyncResolution::Failed(format!(
+                    "{clash}, and somebody has begun to resolve that in {path}"
+                )));
+            }
             let snapshot = self.syncing.read()?;
             if !fleet.may_merge(&snapshot) {
                 return Ok(SyncResolution::Failed(format!("{clash}, and this fleet merges no agent's work")));

@@ -67,6 +67,7 @@ pub fn run(store: &Store, caller: &Caller, name: &Id, watcher: Watcher<'_>) -> R
         return Err(Error { message, ..error }.hint(how_to_finish(&worktree, name, "resolve that")?));
     }
     worktree.merge(store, &clash.tips)?;
+    worktree.note_handing_over()?;
     hand_over(&worktree, name, &clash)
 }
 

@@ -226,3 +226,16 @@ fn a_base_that_was_tidied_away_can_be_made_again_as_hinted_or_aborted() {
         }
     }
 }
+
+#[test]
+fn a_promotion_removes_the_worktree_of_a_sync_that_was_finished_from_inside_it() {
+    let world = World::new();
+    let app = world.repo("app");
+    fleet_do(&app, &["--do", "Write it", "--run", "r"], &agent(&world, WORK, APPROVE)).code(0);
+    app.write("DO.1.txt", "mine\n").commit("Write it too");
+    app.run(&["run", "sync"]).code(2);
+    app.cd("../app.worktrees/_sync.r").write("DO.1.txt", "both\n").run(&["run", "sync"]).code(0);
+    app.run(&["run", "promote"]).code(0);
+    assert_eq!((world.branches(), app.read("DO.1.txt")), ("main".to_owned(), "both\n".to_owned()));
+    assert!(!world.path().join("app.worktrees").exists());
+}
