@@ -11,7 +11,7 @@ use super::choose;
 use super::choose::Coverage;
 use super::station::Station;
 use super::{Agents, Event, Fleet, Options, Role, Triage, outage, tidy};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::exec::{self, Lock, files};
 use crate::forge::{Forge, Location};
 use crate::hygiene;
@@ -121,10 +121,8 @@ fn refuse_idle_second_run(snapshot: &Snapshot, options: &Options, repository: &I
     let open = snapshot.runs.iter().find(|run| run.state == RunState::Open && run.repository == *repository);
     match open {
         Some(Run { name, .. }) if Coverage::new(snapshot, options, repository)?.moves(None)?.is_empty() => {
-            Err(Error::refused(format!(
-                "no task is ready outside the run {name}, which was not opened by this clone's fleet"
-            ))
-            .hint(format!("to work on that run, add `--run {name}`")))
+            Err(Error::refused(format!("no task is ready outside the run {name}, which a fleet joins only by name"))
+                .hint(format!("to work on that run, add `--run {name}`")))
         }
         _ => Ok(()),
     }
@@ -153,6 +151,7 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
     })?;
     let worker = fleets.name(&dir)?.unwrap_or_else(|| Worker::of_fleet(&exec::nonce()));
     fleets.keep_name(&dir, &worker)?;
+    fleets.keep_command(&dir, &restart_command(&name, &options))?;
     if options.run.is_none() {
         files::write_json(&fleets.current_run_file(&repository), &name)?;
     }
@@ -171,6 +170,12 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
         Fleet { options, agents, triage, base, run, name: worker, dir, stop, writer, station: Station::default() },
         lock,
     ))
+}
+
+/// With its agent and its flags, or it would go on with no budget, or merge what was to be left for people.
+fn restart_command(run: &Id, options: &Options) -> String {
+    let arguments: String = options.arguments.iter().map(|word| format!(" {}", text::shell_quote(word))).collect();
+    hygiene::mask_secrets(&format!("git delivery fleet --run {run}{arguments}"))
 }
 
 /// GitHub asks for at most six pushes a minute to one repository.

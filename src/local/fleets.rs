@@ -1,4 +1,4 @@
-//! The fleets of this clone. Each run that one has worked on has a folder, with the fleet's name and its lock.
+//! The fleets of this clone. Each run that one has worked on has a folder, with the fleet's name, command and lock.
 
 use std::path::{Path, PathBuf};
 
@@ -6,17 +6,12 @@ use super::clone_id;
 use crate::base::Result;
 use crate::exec::{Lock, files};
 use crate::git::Repo;
+use crate::model::StoppedFleet;
 use crate::model::plan::{Id, Key};
 use crate::model::record::Worker;
 
 /// They belong to the plan's clone.
 pub struct Fleets<'a>(pub &'a Repo);
-
-/// A fleet that is not running.
-pub struct StoppedFleet {
-    pub run: Key,
-    pub name: Worker,
-}
 
 impl Fleets<'_> {
     fn root(&self) -> PathBuf {
@@ -59,6 +54,16 @@ impl Fleets<'_> {
         files::write_json(&folder.join("clone.json"), &clone_id(self.0)?)
     }
 
+    pub fn keep_command(&self, folder: &Path, command: &str) -> Result<()> {
+        files::write_json(&folder.join("command.json"), &command)
+    }
+
+    /// The command that starts the fleet in `folder` again as it last ran, or else one with the user's defaults.
+    pub fn command(&self, folder: &Path) -> String {
+        let kept = files::read_json(&folder.join("command.json")).ok().flatten();
+        kept.unwrap_or_else(|| format!("git delivery fleet --run {}", run_of(folder)))
+    }
+
     /// `_turn` is the lock at [`Self::turn_path`]. None of these fleets can start again while that is held.
     pub fn stopped(&self, _turn: &Lock) -> Result<Vec<StoppedFleet>> {
         let mut stopped = Vec::new();
@@ -66,10 +71,13 @@ impl Fleets<'_> {
             if let Some(name) = self.name(&folder)?
                 && Lock::try_existing(&Self::lock_path(&folder))?.is_some()
             {
-                let run = Key::of(&folder.file_name().unwrap_or_default().to_string_lossy());
-                stopped.push(StoppedFleet { run, name });
+                stopped.push(StoppedFleet { run: run_of(&folder), name, command: self.command(&folder) });
             }
         }
         Ok(stopped)
     }
+}
+
+fn run_of(folder: &Path) -> Key {
+    Key::of(&folder.file_name().unwrap_or_default().to_string_lossy())
 }

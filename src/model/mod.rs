@@ -36,5 +36,5 @@ pub mod usage;
 pub use caller::{Authority, Caller, OwnItem};
 pub use merge::overtaken_merge;
 pub use records::{Archived, Observed, Records};
-pub use snapshot::{Parts, Snapshot, Source};
+pub use snapshot::{Parts, Snapshot, Source, StoppedFleet};
 pub use transaction::{BranchWrite, Content, Guard, JournalWrite, LedgerEntry, NewCommit, RecordWrite, Transaction};

@@ -45,6 +45,15 @@ pub struct Parts {
     pub run: Option<Run>,
 }
 
+/// A fleet of this clone that is not running.
+#[derive(Clone, Debug)]
+pub struct StoppedFleet {
+    pub run: Key,
+    pub name: Worker,
+    /// What starts it again.
+    pub command: String,
+}
+
 /// What the journal holds on the work of one task.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Feedback {
@@ -67,8 +76,8 @@ pub struct Snapshot {
     pub runs: Vec<Run>,
     /// Submitted tasks whose head is already on their target. Only git can tell, so views fill it in after the read.
     pub merged_by_hand: Vec<TaskIx>,
-    /// The names of this clone's fleets that are not running. Views fill it in too.
-    pub stopped_fleets: Vec<Worker>,
+    /// Views fill it in too.
+    pub stopped_fleets: Vec<StoppedFleet>,
     /// A tip of the archive that this clone has seen, if the archive no longer has all of its records.
     pub lost_archive: Option<Oid>,
     plan: Result<Plan>,

@@ -6,10 +6,9 @@ use crate::base::{Oid, Result};
 use crate::exec::{self, Lock};
 use crate::git::Repo;
 use crate::local::Fleets;
-use crate::model::Snapshot;
 use crate::model::plan::{Id, POLICY_PATH, TaskIx};
-use crate::model::record::Worker;
 use crate::model::state::{Stage, TaskState};
+use crate::model::{Snapshot, StoppedFleet};
 use crate::store::work::Work;
 use crate::store::{Store, View};
 
@@ -45,10 +44,10 @@ fn read_view(store: &Store, view: &View) -> Result<Snapshot> {
 }
 
 /// None while a fleet is starting.
-fn stopped_fleets(store: &Store) -> Result<Vec<Worker>> {
+fn stopped_fleets(store: &Store) -> Result<Vec<StoppedFleet>> {
     let fleets = Fleets(&store.settings.plan);
     let Some(turn) = Lock::try_existing(&fleets.turn_path())? else { return Ok(Vec::new()) };
-    Ok(fleets.stopped(&turn)?.into_iter().map(|fleet| fleet.name).collect())
+    fleets.stopped(&turn)
 }
 
 /// The submitted tasks whose work their target has. Unlike [`read`], this fetches, so it also finds a squash, and a

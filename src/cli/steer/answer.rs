@@ -27,6 +27,6 @@ impl Run for Answer {
         }
         let (store, caller) = (context.store()?, context.caller(None)?);
         let answered = ops::steer::answer::run(&store, &caller, &request)?;
-        context.report(&answered, |out| super::describe_outlook(out, "Answered", &answered))
+        context.report(&answered, |out| super::describe_outlook(out, &store, "Answered", &answered))
     }
 }

@@ -8,8 +8,10 @@ mod revert;
 pub mod watch;
 
 use super::out::{BOLD, Out};
+use crate::local::Fleets;
 use crate::model::state::Stage;
 use crate::ops::steer::Steered;
+use crate::store::Store;
 
 super::commands::commands! {
     /// See the tasks and their agents' output live, and steer with keys
@@ -27,7 +29,7 @@ super::commands::commands! {
 }
 
 /// Says what comes next for a task that was answered or retried.
-fn describe_outlook(out: &mut Out, verb: &str, steered: &Steered) {
+fn describe_outlook(out: &mut Out, store: &Store, verb: &str, steered: &Steered) {
     let id = &steered.id;
     out.put(verb).put(" ").styled(BOLD, id).put(". ");
     match (steered.stage, &steered.holder) {
@@ -35,8 +37,10 @@ fn describe_outlook(out: &mut Out, verb: &str, steered: &Steered) {
             "{holder} holds it: a fleet stops its agent and starts it again with your words, on the work so far. Any other worker finds them in `git delivery prompt {id}`."
         )),
         (Stage::Ready | Stage::ChangesRequested, _) => {
-            let run = steered.run.as_ref().map(|run| format!(" --run {run}")).unwrap_or_default();
-            out.line(format_args!("A running fleet takes it up; if none runs, start one with `git delivery fleet{run}`."))
+            let fleets = Fleets(&store.settings.plan);
+            let command = steered.run.as_ref().map(|run| fleets.command(&fleets.folder(run)));
+            let command = command.as_deref().unwrap_or("git delivery fleet");
+            out.line(format_args!("A running fleet takes it up; if none runs, start one with `{command}`."))
         }
         (Stage::InReview, _) => out.line("Its submitted work stands, and goes to a reviewer again."),
         _ => {

@@ -38,7 +38,7 @@ impl Run for Retry {
             if retried.is_empty() {
                 out.line("No task is parked.");
             }
-            retried.iter().for_each(|steered| super::describe_outlook(out, "Freed", steered));
+            retried.iter().for_each(|steered| super::describe_outlook(out, &store, "Freed", steered));
         })
     }
 }

@@ -6,8 +6,8 @@ use super::{Stage, TaskState};
 use crate::base::text;
 use crate::model::journal::grooming::Choice;
 use crate::model::plan::graph::{Edge, TaskKind};
-use crate::model::record::{Availability, Kind, State, Worker};
-use crate::model::{Observed, Snapshot};
+use crate::model::record::{Availability, Kind, State};
+use crate::model::{Observed, Snapshot, StoppedFleet};
 
 crate::words!(
     /// The most pressing comes first.
@@ -105,11 +105,17 @@ impl TaskState<'_> {
 
     /// Whether a fleet of this clone holds the task, and was killed. Only that fleet, started again, has its work.
     pub(super) fn has_lost_its_fleet(&self) -> bool {
-        let is_stopped = |worker: &Worker| self.snapshot.stopped_fleets.iter().any(|fleet| worker.is_in_fleet(fleet));
         matches!(
             self.stage,
             Stage::Building | Stage::Expired | Stage::InReview | Stage::Approved | Stage::ChangesRequested
-        ) && self.holder().is_some_and(|claim| is_stopped(&claim.claimant))
+        ) && self.holder().is_some()
+            && self.stopped_fleet().is_some()
+    }
+
+    /// The fleet of this clone that last had the task, if that is not running.
+    pub(super) fn stopped_fleet(&self) -> Option<&StoppedFleet> {
+        let claimant = &self.claim?.claimant;
+        self.snapshot.stopped_fleets.iter().find(|fleet| claimant.is_in_fleet(&fleet.name))
     }
 
     /// The edges that hold the task up now.

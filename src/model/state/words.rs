@@ -96,16 +96,18 @@ impl TaskState<'_> {
     pub fn command(&self) -> Option<String> {
         let id = self.id();
         let delivery = |arguments: String| Some(format!("git delivery {arguments}"));
+        let is_in_open_run = self.run().is_some_and(|run| run.state == RunState::Open);
+        let restart = self.stopped_fleet().filter(|_| is_in_open_run).map(|fleet| fleet.command.clone());
         match self.stage {
-            _ if self.has_lost_its_fleet() => match self.run().filter(|run| run.state == RunState::Open) {
-                Some(run) => delivery(format!("fleet --run {}", run.name)),
-                None => delivery("fleet".to_owned()),
-            },
+            _ if self.has_lost_its_fleet() => restart.or_else(|| delivery("fleet".to_owned())),
             Stage::Done | Stage::Cancelled | Stage::OutOfScope | Stage::Building => None,
             Stage::Backlog | Stage::Withheld => delivery(format!("groom {id} promote")),
             Stage::Waiting | Stage::Delivered => self.way_out_of_dead_end(),
             Stage::ChangesRequested if self.availability == Availability::Live => None,
-            Stage::Ready | Stage::ChangesRequested => Some(self.in_its_run(format!("git delivery start {id}"))),
+            // Whoever started a fleet's task by hand would only keep it from that fleet.
+            Stage::Ready | Stage::ChangesRequested => {
+                restart.or_else(|| Some(self.in_its_run(format!("git delivery start {id}"))))
+            }
             Stage::Expired => Some(self.in_its_run(format!("{} --worker NAME", holder::takeover_command(id.as_str())))),
             Stage::Blocked if self.blocker().is_none() => delivery(format!("fix mark {id} fixed")),
             Stage::Blocked => delivery(format!("answer {id} TEXT")),

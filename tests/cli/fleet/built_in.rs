@@ -220,7 +220,7 @@ fn every_task_that_reaches_its_turn_limit_is_parked_and_what_a_cancelled_one_cos
     fleet(&app, &["--jobs", "1"], &claude(&world, builder, "approve")).code(2).says("Parked (3)").says("$1.25");
     assert_eq!(landed(&world, "D"), 1);
 
-    app.run(&["retry", "C"]).code(0).says("`git delivery fleet --run r`");
+    app.run(&["retry", "C"]).code(0).says("`git delivery fleet --run r ");
     app.json(&["cancel", "A", "B"]);
     app.json(&["close", "C", "--as", "superseded", "--reason", "too large"]);
     for command in [&["status"][..], &["run", "status"], &["run", "promote", "--dry-run"]] {
