@@ -80,7 +80,14 @@ const ASKING: [&str; 12] = [
 impl BuilderReport {
     /// The part of the summary that follows the label `Summary:` or a heading of that name, if there is one.
     pub fn labelled_summary(&self) -> Option<&str> {
-        after_summary_label(&self.summary)
+        let is_mark = |c: char| "#*_ ".contains(c);
+        let line_starts = [0].into_iter().chain(self.summary.match_indices('\n').map(|(at, _)| at + 1));
+        let after_label = |start: usize| {
+            let (label, rest) = self.summary[start..].trim_start_matches(is_mark).split_at_checked("summary".len())?;
+            let rest = rest.trim_start_matches(is_mark).strip_prefix([':', '\r', '\n'])?;
+            label.eq_ignore_ascii_case("summary").then(|| rest.trim_start_matches("**").trim())
+        };
+        line_starts.filter_map(after_label).next_back()
     }
 
     pub fn read(answer: &str) -> Self {
@@ -93,17 +100,6 @@ impl BuilderReport {
             .or_else(|| asked(answer, &sentences))
             .unwrap_or_else(|| Self { conclusion: Conclusion::Done, summary: answer.trim().to_owned() })
     }
-}
-
-fn after_summary_label(text: &str) -> Option<&str> {
-    let is_mark = |c: char| "#*_ ".contains(c);
-    let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
-    let after_label = |start: usize| {
-        let (label, rest) = text[start..].trim_start_matches(is_mark).split_at_checked("summary".len())?;
-        let rest = rest.trim_start_matches(is_mark).strip_prefix([':', '\r', '\n'])?;
-        label.eq_ignore_ascii_case("summary").then(|| rest.trim_start_matches("**").trim())
-    };
-    line_starts.filter_map(after_label).next_back()
 }
 
 /// The report, if `sentence` begins one of the forms that the prompt asks for.
@@ -158,8 +154,10 @@ fn asked(answer: &str, sentences: &[Sentence<'_>]) -> Option<BuilderReport> {
     let lower = first.plain.to_lowercase();
     let after_offer = OFFERS.iter().filter_map(|offer| Some(lower.split_once(offer)?.1.trim_start()));
     let mut choices = after_offer.filter(|rest| rest.contains(" or "));
-    // An agent that has finished was told to say so with a summary. Without one, it asks how to go on.
-    let is_unfinished = after_summary_label(first.before).is_none() && !DECLINING.iter().any(|it| lower.contains(it));
+    // An agent that has finished says so, as it was told to. Otherwise it asks how to go on.
+    let has_finished = words(first.before).any(|word| word == "summary")
+        || sentences.iter().any(|sentence| sentence.plain.trim_end_matches(['.', '!']).eq_ignore_ascii_case("done"));
+    let is_unfinished = !has_finished && !DECLINING.iter().any(|words| lower.contains(words));
     let is_choice = lower.starts_with("which")
         || choices.any(|rest| is_unfinished || CHOOSING.iter().any(|verb| rest.starts_with(verb)));
     let waits = WAITING.iter().any(|words| question.to_lowercase().contains(words));
@@ -233,6 +231,8 @@ mod tests {
         }
         for answer in [
             "Summary: Added it.\n\nWould you like me to add tests or update the docs?",
+            "## Summary of changes\n\nAdded it.\n\nWould you like me to add tests or update the docs?",
+            "Done. All tests pass. Do you want me to push it or open a PR?",
             "Added it. Want me to add docs, or is this enough?",
             "Added it. Would you like me to also add tests or docs?",
         ] {
