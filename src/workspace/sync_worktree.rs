@@ -14,7 +14,7 @@ use super::logs;
 use super::restore::Checkout;
 use super::retire::Retirement;
 use super::{archive, leftovers, location, prepare, registry, sync};
-use crate::base::{Error, Oid, Result};
+use crate::base::{Error, Oid, Result, fingerprint};
 use crate::exec::{Lock, files};
 use crate::git::Repo;
 use crate::local::WorktreeProgress;
@@ -44,8 +44,8 @@ struct SyncNote {
     tips: Tips,
     /// Every file that has been in conflict, and so may have markers.
     conflicted: Vec<String>,
-    /// The tree of its files when a person was first given it.
-    handed_over: Option<Oid>,
+    /// A fingerprint of it as a person was first given it.
+    handed_over: Option<String>,
 }
 
 pub struct SyncWorktree {
@@ -213,18 +213,20 @@ impl SyncWorktree {
     /// Notes how it looks as a person gets it, unless they have had it before.
     pub fn note_handing_over(&mut self) -> Result<()> {
         if self.note.handed_over.is_none() {
-            self.note.handed_over = Some(self.files()?);
+            self.note.handed_over = Some(self.fingerprint()?);
         }
         files::write_json(&note_path(&self.repo), &self.note)
     }
 
-    /// Whether the person who was given it has done more than look.
+    /// Whether the person who was given it has done more than look, run the tests, or abort the merge.
     pub fn has_been_worked_in(&self) -> Result<bool> {
-        Ok(self.note.handed_over != Some(self.files()?))
+        Ok(self.has_begun()? && self.note.handed_over != Some(self.fingerprint()?))
     }
 
-    fn files(&self) -> Result<Oid> {
-        Ok(self.repo.commit(archive::snapshot(&self.repo, &self.name.key(), None)?)?.tree)
+    /// Of its commit, its conflicts and its tracked files.
+    fn fingerprint(&self) -> Result<String> {
+        let changes = self.repo.git().args(["diff-index", "--patch", "--binary", "HEAD", "--"]).text()?;
+        Ok(fingerprint(format!("{} {:?} {changes}", self.head()?, self.conflicts()?)))
     }
 
     /// The files that git still counts as unmerged.

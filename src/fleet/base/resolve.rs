@@ -112,7 +112,7 @@ impl<'a> Resolving<'a> {
             {
                 let path = theirs.path().display();
                 return Ok(SyncResolution::Failed(format!(
-                    "{clash}, and somebody has begun to resolve that in {path}"
+                    "{clash}, and somebody has begun to resolve that in {path}; removing that worktree leaves it to an agent"
                 )));
             }
             let snapshot = self.syncing.read()?;

@@ -27,18 +27,23 @@ fn new_work_is_built_on_what_the_default_branch_has_got_meanwhile() {
 
 #[test]
 fn a_conflict_that_a_person_has_begun_to_resolve_is_left_to_them_and_one_that_they_only_saw_is_not() {
-    for has_begun in [true, false] {
+    for (action, winner) in [
+        ("echo person > A.txt", "person"),
+        ("git checkout -q --ours A.txt; git commit -qam Mine", "A"),
+        ("touch test.log", "agent"),
+        ("git merge --abort", "agent"),
+    ] {
         let world = World::new();
         let app = behind(&world, "true", "A.txt");
         let agent = resolver(&world, "echo agent > A.txt", APPROVE);
         app.run(&["run", "sync"]).code(2);
-        if has_begun {
-            app.write("../app.worktrees/_sync.r/A.txt", "person\n");
+        Outcome::wait(app.cd("../app.worktrees/_sync.r").command("sh").args(["-ec", action]).spawn().unwrap()).code(0);
+        if winner != "agent" {
             fleet(&app, &[], &agent).code(2).says("begun to resolve");
             app.json(&["run", "sync"]);
         }
         fleet(&app, &[], &agent).code(0);
-        assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), if has_begun { "person" } else { "agent" });
+        assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), winner, "{action}");
     }
 }
 
