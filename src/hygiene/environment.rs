@@ -46,10 +46,10 @@ pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
     secrets.into_iter().filter(|secret| secret.len() >= SHORTEST).map(str::to_owned).collect()
 }
 
-/// Such a value says where the secret is. A random one can begin with a slash too.
+/// Such a value says where the secret is. A random one can begin like a path too.
 fn is_path(value: &str) -> bool {
-    ["./", "../", "~/", "$HOME/", "$PWD/"].iter().any(|start| value.starts_with(start))
-        || (Path::new(value).is_absolute() && Path::new(value).exists())
+    let is_relative = ["./", "../", "~/", "$HOME/", "$PWD/"].iter().any(|start| value.starts_with(start));
+    (is_relative && !is_generated(value)) || (Path::new(value).is_absolute() && Path::new(value).exists())
 }
 
 /// How the names of secrets end, also where they are written as one word.
@@ -162,7 +162,8 @@ mod tests {
         for name in ["BETTER_AUTH_URL", "OAUTH_TOKEN_URI", "SSH_PUBLIC_KEY", "AUTH_USER_MODEL"] {
             assert!(!is_secret_name(name), "{name}");
         }
-        assert!(secrets_of("USE_TOKEN", "true").is_empty());
+        assert!(secrets_of("USE_TOKEN", "true").is_empty() && secrets_of("SSH_KEY", "~/.ssh/id_ed25519").is_empty());
+        assert_eq!(secrets_of("API_TOKEN", "./Zq8xw7Lp26mAk4R"), ["./Zq8xw7Lp26mAk4R"]);
     }
 
     #[test]
