@@ -20,6 +20,7 @@ mod oversight;
 mod pause;
 pub mod private;
 mod red_base;
+mod restart;
 mod retry;
 mod scheduler;
 mod setup;
@@ -85,8 +86,6 @@ pub struct Options {
     pub pr: bool,
     /// The most pushes a minute. `None` leaves that to the host.
     pub push_rate: Option<NonZeroU32>,
-    /// The flags and the agent as they were typed, for the hints that tell how to start it again.
-    pub arguments: Vec<String>,
 }
 
 /// What the scheduler and all jobs share.

@@ -10,8 +10,8 @@ use super::base::Base;
 use super::choose;
 use super::choose::Coverage;
 use super::station::Station;
-use super::{Agents, Event, Fleet, Options, Role, Triage, outage, tidy};
-use crate::base::{Error, Result, text};
+use super::{Agents, Event, Fleet, Options, Role, Triage, outage, restart, tidy};
+use crate::base::{Error, Result};
 use crate::exec::{self, Lock, files};
 use crate::forge::{Forge, Location};
 use crate::hygiene;
@@ -151,7 +151,7 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
     })?;
     let worker = fleets.name(&dir)?.unwrap_or_else(|| Worker::of_fleet(&exec::nonce()));
     fleets.keep_name(&dir, &worker)?;
-    fleets.keep_command(&dir, &restart_command(&name, &options))?;
+    fleets.keep_command(&dir, &restart::command(&name, &options))?;
     if options.run.is_none() {
         files::write_json(&fleets.current_run_file(&repository), &name)?;
     }
@@ -170,12 +170,6 @@ pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut
         Fleet { options, agents, triage, base, run, name: worker, dir, stop, writer, station: Station::default() },
         lock,
     ))
-}
-
-/// With its agent and its flags, or it would go on with no budget, or merge what was to be left for people.
-fn restart_command(run: &Id, options: &Options) -> String {
-    let arguments: String = options.arguments.iter().map(|word| format!(" {}", text::shell_quote(word))).collect();
-    hygiene::mask_secrets(&format!("git delivery fleet --run {run}{arguments}"))
 }
 
 /// GitHub asks for at most six pushes a minute to one repository.

@@ -58,7 +58,7 @@ impl Fleets<'_> {
         files::write_json(&folder.join("command.json"), &command)
     }
 
-    /// The command that starts the fleet in `folder` again as it last ran, or else one with the user's defaults.
+    /// The command that starts the fleet in `folder` again with its last limits, or else one with the user's defaults.
     pub fn command(&self, folder: &Path) -> String {
         let kept = files::read_json(&folder.join("command.json")).ok().flatten();
         kept.unwrap_or_else(|| format!("git delivery fleet --run {}", run_of(folder)))

@@ -126,7 +126,6 @@ impl Run for Fleet {
             merge: !self.no_merge,
             pr: self.pr,
             push_rate: self.push_rate,
-            arguments: arguments_to_repeat(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned())),
         };
         if self.dry_run {
             return dry_run(context, &options);
@@ -136,24 +135,6 @@ impl Run for Fleet {
         let summary = fleet::run(&caller, options, stop, &mut |report| display.show(report));
         display.finish(summary).inspect_err(|_| chosen.after_failure(context))
     }
-}
-
-/// Those of `words` that a restart needs again. It names the run itself, and the prompts are tasks by then.
-fn arguments_to_repeat(mut words: impl Iterator<Item = String>) -> Vec<String> {
-    const SETTLED: [&str; 3] = ["--run", "--do", "--verify"];
-    let mut kept = Vec::new();
-    while let Some(word) = words.next() {
-        match word.split_once('=') {
-            None if word == "--" => kept.extend([word].into_iter().chain(words.by_ref())),
-            None if SETTLED.contains(&word.as_str()) => drop(words.next()),
-            Some((flag, _)) if SETTLED.contains(&flag) => {}
-            _ => kept.push(word),
-        }
-    }
-    if let Some(command) = kept.iter().position(|word| word == "fleet") {
-        kept.remove(command);
-    }
-    kept
 }
 
 fn dollars(text: &str) -> Result<f64, String> {

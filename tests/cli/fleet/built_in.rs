@@ -217,10 +217,11 @@ fn every_task_that_reaches_its_turn_limit_is_parked_and_what_a_cancelled_one_cos
     let world = World::new();
     let app = plain(&world, Transport::Embedded, &["A", "B", "C", "D"]);
     let builder = r#"[ $T = D ] && build || { result '"subtype":"error_max_turns","is_error":true'; exit 1; }"#;
-    fleet(&app, &["--jobs", "1"], &claude(&world, builder, "approve")).code(2).says("Parked (3)").says("$1.25");
+    let limits = ["--jobs", "1", "--budget", "20.5"];
+    fleet(&app, &limits, &claude(&world, builder, "approve")).code(2).says("Parked (3)").says("$1.25");
     assert_eq!(landed(&world, "D"), 1);
 
-    app.run(&["retry", "C"]).code(0).says("`git delivery fleet --run r ");
+    app.run(&["retry", "C"]).code(0).says("`git delivery fleet --run r --jobs 1 --budget 20.5 -- ");
     app.json(&["cancel", "A", "B"]);
     app.json(&["close", "C", "--as", "superseded", "--reason", "too large"]);
     for command in [&["status"][..], &["run", "status"], &["run", "promote", "--dry-run"]] {

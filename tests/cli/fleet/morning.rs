@@ -34,7 +34,7 @@ pub(super) fn concerns(place: &Dir) -> Vec<String> {
 fn status_says_that_a_fleet_was_killed_and_its_command_finishes_the_work() {
     let world = World::new();
     let (app, agent) = killed(&world);
-    assert_eq!(concerns(&app), [format!("fleet-stopped: git delivery fleet --run r -- {agent}")]);
+    assert_eq!(concerns(&app), ["fleet-stopped: git delivery fleet --run r --jobs 2 -- AGENT"]);
     // Another clone cannot know.
     assert_eq!(concerns(&world.peer(&app, "other")), [""; 0]);
     world.folder("home").write("go", "");

@@ -208,19 +208,20 @@ fn a_prerequisite_that_is_added_during_a_review_is_merged_first() {
 }
 
 #[test]
-fn the_hints_after_an_answer_start_the_fleet_again_with_its_agent_and_its_flags() {
-    for start in [&["--no-merge"][..], &["--do", "Write it", "--no-merge", "--verify=true"]] {
-        let world = World::new();
-        let app = plain(&world, Transport::Path, &["A"]);
-        let id = if start.contains(&"--do") { "DO.1" } else { "A" };
-        let agent = agent(&world, &format!("[ $N = 1 ] && echo 'Which colour?' && exit; {WORK}"), APPROVE);
-        app.run(&[&["fleet"], start, &["--", "sh", "-c", &format!("{agent} --run 'it'")]].concat()).code(2);
-
-        let answered = app.run(&["answer", id, "Blue"]).code(0).stdout;
-        let hint = answered.split('`').nth(1).unwrap();
-        assert_eq!(app.json(&["show", id])["hint"], hint);
-        app.run(&["status"]).says(&format!("next: {hint}\n"));
-        Outcome::wait(app.command("sh").args(["-c", hint]).spawn().unwrap());
-        assert_eq!((calls(&world, "builder"), &app.json(&["show", id])["stage"]), (2, &json!("approved")));
+fn the_hints_after_an_answer_keep_the_fleets_limits_and_neither_its_scope_nor_its_agents_arguments() {
+    let world = World::new();
+    let app = plain(&world, Transport::Path, &["A", "B"]);
+    let agent = agent(&world, &format!("[ $T$N = A1 ] && echo 'Which colour?' && exit; {WORK}"), APPROVE);
+    for task in ["A", "B"] {
+        let limits = ["--no-merge", "--timeout", "1h"];
+        app.run(&[&["fleet", "--task", task], &limits[..], &["--", "env", "LLM_KEY=hunter2", &agent]].concat());
     }
+
+    let answered = app.run(&["answer", "A", "Blue"]).code(0).never_says("hunter2").stdout;
+    let hint = answered.split('`').nth(1).unwrap();
+    assert!(hint.ends_with("--timeout 3600s --no-merge -- AGENT"), "{hint}");
+    assert_eq!(app.json(&["show", "A"])["hint"], hint);
+    app.run(&["status"]).says(&format!("next: {hint}\n"));
+    Outcome::wait(app.command("sh").args(["-c", &hint.replace("AGENT", &agent)]).spawn().unwrap());
+    assert_eq!(app.json(&["show", "A"])["stage"], "approved");
 }
