@@ -140,9 +140,8 @@ fn render_record(out: &mut Out, snapshot: &Snapshot, row: &RecordRow<'_>, width:
     }
     out.line(snapshot.describe_holder(&stored.summary));
     let command = snapshot.task_of(row.observed).and_then(|task| TaskState::of(snapshot, task).command());
-    let note = record.handoff.note.map(|note| text::truncate(&text::fold(&note), 200).into_owned());
-    let details = [("for", record.task.map(|task| task.to_string())), ("note", note), ("next", command)];
+    let details = [("for", record.task.map(|task| task.to_string())), ("note", record.handoff.note), ("next", command)];
     for (label, text) in details.into_iter().filter_map(|(label, text)| Some((label, text?))) {
-        out.put("      ").styled(DIM, format_args!("{label}: ")).line(text);
+        out.put("      ").styled(DIM, format_args!("{label}: ")).line(text::truncate(&text::fold(&text), 200));
     }
 }
