@@ -36,6 +36,8 @@ pub enum Cause {
     ContentRejected,
     /// The write must land all at once, and the remote takes at most `limit` refs in one push. Nothing was written.
     TooManyRefs { limit: usize },
+    /// The write lost race after race until it gave up, which says nothing against it. Nothing was written.
+    Contention,
     /// The forge takes no more requests for this long.
     RateLimited { wait: Span },
     /// The graph, the ledger or the policy on the default branch has a fault, which a commit can repair.

@@ -26,6 +26,8 @@ pub(super) fn ride_out<T>(
                     std::thread::sleep(Duration::from_millis(200));
                 }
             }
+            // The remote is up and others are getting work done, so this step's turn will come.
+            Err(error) if error.is(&Cause::Contention) && !is_stopping() => tell(warning(&error)),
             Err(error) if error.kind == Kind::Remote => {
                 tries_left -= i32::from(error.is_denied() || is_stopping());
                 if tries_left == 0 || !backoff.wait() {
@@ -40,4 +42,20 @@ pub(super) fn ride_out<T>(
 
 pub(super) fn warning(error: &Error) -> Event {
     Event::Warning { message: format!("trying again: {}", error.message) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_that_keeps_losing_races_is_repeated_until_the_fleet_stops() {
+        let (tries, mut warnings) = (std::cell::Cell::new(0), 0);
+        let lose = || -> Result<()> {
+            tries.set(tries.get() + 1);
+            Err(Error::conflict("other writers came first").cause(Cause::Contention))
+        };
+        let error = ride_out(|| tries.get() >= 7, |_| warnings += 1, lose).unwrap_err();
+        assert_eq!((error.cause, tries.get(), warnings), (Some(Cause::Contention), 7, 6));
+    }
 }

@@ -128,6 +128,8 @@ impl Scheduler<'_, '_> {
                     }
                     leases.pause_after(began.elapsed())
                 }
+                // It has cut a write short, and must still let go of what it holds.
+                Err(error) if error.is(&Cause::Contention) && self.fleet.is_stopping() => Duration::ZERO,
                 // Agents go on meanwhile, each until its last acknowledged lease.
                 Err(error)
                     if error.kind == Kind::Remote

@@ -131,7 +131,7 @@ fn refuse_idle_second_run(snapshot: &Snapshot, options: &Options, repository: &I
 /// The fleet, and the lock that keeps a second one of this clone out of its run.
 pub(super) fn open(options: Options, stop: Arc<AtomicBool>, mut tell: impl FnMut(Event)) -> Result<(Fleet, Lock)> {
     let store = options.store()?;
-    let writer = Arc::new(Writer::new(options.push_rate.or(hosts_push_rate(&store))));
+    let writer = Arc::new(Writer::new(options.push_rate.or(hosts_push_rate(&store)), stop.clone()));
     let store = store.with_writer(writer.clone());
     let fleets = Fleets(&store.settings.plan);
     let turn = Lock::acquire(&fleets.turn_path())?;

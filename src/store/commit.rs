@@ -1,12 +1,13 @@
 //! The one write path: decide, save, compare-and-swap, settle, and where that is right decide again.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Context;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::contention::Contention;
 use super::intent::{Intent, IntentState, Saved, Written};
 use super::push::{Decided, Delivery, deliver, place, torn};
 use super::record_cache::RecordCache;
@@ -14,15 +15,11 @@ use super::records::sighting;
 use super::writer::{PushResult, Writer, push_alone};
 use super::{Origin, Store, View, screen};
 use crate::base::{Cause, Error, Result, json};
-use crate::exec::Backoff;
 use crate::git::{RefUpdate, Refusal};
 use crate::local::Receipt;
 use crate::model::plan::Key;
 use crate::model::record::{Item, Stored};
 use crate::model::{Snapshot, Transaction, archive, overtaken_merge};
-
-/// How long a writer goes on losing races before it gives up.
-const DEADLINE: Duration = Duration::from_secs(180);
 
 /// What the rule is first asked on.
 #[derive(Default)]
@@ -120,7 +117,7 @@ impl Store {
         let mut turned_down: Vec<Intent> = Vec::new();
         let mut refusals = 0;
         let mut must_go_alone = false;
-        let mut backoff = None;
+        let mut contention = None;
         loop {
             let began = Instant::now();
             let deciding = self.writer.as_deref().map(Writer::begin_deciding);
@@ -201,17 +198,13 @@ impl Store {
                 PushResult::Outdated => {}
                 PushResult::MustGoAlone => must_go_alone = true,
             }
-            // Waits grow from the length of one attempt, which is the window in which racers collide.
-            let took = began.elapsed().clamp(Duration::from_millis(10), Duration::from_secs(2));
-            if !is_recalled
-                && !backoff
-                    .get_or_insert_with(|| Backoff::new(took, (took * 32).min(Duration::from_secs(8)), DEADLINE))
-                    .wait()
-            {
+            if is_recalled {
+                continue;
+            }
+            let contention = contention.get_or_insert_with(|| Contention::new(began.elapsed(), self.writer.as_deref()));
+            if let Err(error) = contention.wait() {
                 rejected.map(|(saved, _)| saved.discard());
-                return Err(Error::conflict(format!("other writers came first for {} s", DEADLINE.as_secs()))
-                    .with_nothing_written()
-                    .hint("run the command again"));
+                return Err(error);
             }
         }
     }

@@ -6,6 +6,7 @@ mod build;
 mod cache;
 mod checkout;
 mod commit;
+mod contention;
 mod folder;
 mod history;
 mod intent;

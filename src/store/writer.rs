@@ -6,7 +6,8 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::num::NonZeroU32;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Origin;
@@ -26,6 +27,8 @@ const REMEMBERED: usize = 32;
 pub struct Writer {
     /// The least time between two pushes.
     interval: Duration,
+    /// Set once the process has been told to wind down.
+    stop: Arc<AtomicBool>,
     queue: Mutex<Queue>,
     changed: Condvar,
 }
@@ -82,7 +85,7 @@ pub(super) fn push_alone(origin: &Origin, snapshot: &Snapshot, change: Decided) 
 }
 
 impl Writer {
-    pub fn new(pushes_per_minute: Option<NonZeroU32>) -> Self {
+    pub fn new(pushes_per_minute: Option<NonZeroU32>, stop: Arc<AtomicBool>) -> Self {
         let queue = Queue {
             next_push: Instant::now(),
             is_pushing: false,
@@ -95,9 +98,14 @@ impl Writer {
         };
         Self {
             interval: pushes_per_minute.map_or(Duration::ZERO, |rate| Duration::from_secs(60) / rate.get()),
+            stop,
             queue: Mutex::new(queue),
             changed: Condvar::new(),
         }
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue> {

@@ -226,7 +226,8 @@ impl Train {
 
     /// A push of `tasks` failed. An error that other tasks would meet too is given back.
     pub fn rejected(&mut self, tasks: &[Id], error: Error) -> Result<Option<(Id, Outcome)>> {
-        if !error.is(&Cause::ContentRejected) && !error.is_refusal() {
+        let may_be_theirs = error.is(&Cause::ContentRejected) || (error.is_refusal() && !error.is(&Cause::Contention));
+        if !may_be_theirs {
             return Err(error);
         }
         self.isolate(tasks, error)

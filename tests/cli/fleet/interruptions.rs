@@ -32,6 +32,55 @@ fn ctrl_c_stops_the_agents_keeps_their_work_and_releases() {
     assert_eq!(world.store().git(&["show", "integration/r:A.txt"]), "draft\ndraft");
 }
 
+/// Once `$HOME/busy` exists, a rival gets in ahead of each push to the journal, and leaves a line in that file.
+const RIVAL: &str = r#"J=refs/heads/delivery/journal
+grep -q $J && [ -e $HOME/busy ] || exit 0
+unset GIT_QUARANTINE_PATH GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES
+git update-ref $J $(git commit-tree -p $J -m Rival $J^{tree}) && echo won >> $HOME/busy"#;
+
+#[test]
+fn ctrl_c_ends_a_fleet_whose_write_keeps_losing_to_a_rival() {
+    let ask_once = "[ $N = 1 ] && echo 'Changes: more' || echo Approved.";
+    let get_busy = "[ -e $HOME/calm ] || touch $HOME/busy";
+    let with_verify = json!({"verify": "true"});
+    for (write, policy, builder, reviewer) in [
+        ("merge", json!({}), WORK.to_owned(), format!("{get_busy}; {APPROVE}")),
+        ("approval", with_verify, WORK.to_owned(), format!("{get_busy}; {APPROVE}")),
+        ("verified merge", json!({"verify": get_busy}), WORK.to_owned(), APPROVE.to_owned()),
+        ("request for changes", json!({}), format!("echo $R $N >> more; {WORK}"), format!("{get_busy}; {ask_once}")),
+        (
+            "submission",
+            json!({}),
+            format!("[ $R = builder ] || {get_busy}; echo $R $N >> more; {WORK}"),
+            ask_once.into(),
+        ),
+    ] {
+        let world = World::new();
+        let (app, home) = (project(&world, Transport::Path, &["A"], &policy), world.folder("home"));
+        world.store().script("hooks/pre-receive", RIVAL);
+        let agent = agent(&world, &builder, &reviewer);
+        let running = spawn(&app, &[], &agent);
+        let losses = || if home.exists("busy") { home.read("busy").lines().count() } else { 0 };
+        wait_until("the rival has won twice", || losses() >= 2);
+        signal(&world, "INT", running.id());
+        let before = losses();
+        Outcome::wait(running).code(2).says("interrupted");
+        // A merge that has failed is followed by a write of its approval.
+        assert!(losses() - before <= 12, "the {write} was tried {} more times", losses() - before);
+        let record = app.json(&["show", "A"])["record"].clone();
+        assert_eq!(
+            (&record["state"], &record["handoff"]["head"]),
+            (&json!("released"), &json!(app.rev("task/a"))),
+            "after the {write}"
+        );
+
+        home.write("calm", "");
+        std::fs::remove_file(home.path.join("busy")).unwrap();
+        fleet(&app, &[], &agent).code(0);
+        assert_eq!(landed(&world, "A"), 1, "after the {write}");
+    }
+}
+
 #[test]
 fn after_a_kill_the_same_command_waits_for_the_agent_that_still_runs() {
     for kill_supervisor in [false, true] {
