@@ -2,9 +2,10 @@
 
 file=src/$task.txt
 
-# Writes a file that exists nowhere else, with $2 as its first line.
+# Writes a file that exists nowhere else, with $2 as its first line. An agent that runs again adds to the file, so that
+# only the product can lose a mark.
 plant() {
-  printf '%s\n# planted-%s-%s\n' "$2" "$task" "$$-${1##*/}" >"$1"
+  printf '%s\n# planted-%s-%s\n' "$2" "$task" "$$-${1##*/}" >>"$1"
   note planted "$task" "planted-$task-$$-${1##*/}"
 }
 
