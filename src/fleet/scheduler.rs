@@ -246,6 +246,7 @@ impl Scheduler<'_, '_> {
         }
         let snapshot = self.release_leases_left_behind(&store, snapshot)?;
         self.follow_steering(&snapshot);
+        self.follow_resources(&snapshot);
         self.record_red_base(&store, &snapshot)?;
         match self.fill_slots(&store, &snapshot) {
             Ok(()) => self.invalid_since = None,
@@ -304,6 +305,18 @@ impl Scheduler<'_, '_> {
             }
         }
         self.set_aside.retain(|task, set_aside| steer::revision(snapshot, task) <= set_aside.revision);
+    }
+
+    /// A task that is seen to wait for a resource is tried as soon as that is free. Delays are for rivals that no look
+    /// shows. One that grew with this wait would pass each free moment to a newer task.
+    fn follow_resources(&mut self, snapshot: &Snapshot) {
+        let Ok(plan) = snapshot.plan() else { return };
+        let is_shut_out = |task: TaskIx| !choose::resources_are_free(Some(&self.fleet.name), snapshot, task);
+        for (id, set_aside) in &mut self.set_aside {
+            if set_aside.retry.is_some() && plan.graph.find(&id.key()).is_some_and(is_shut_out) {
+                set_aside.retry = Some(NextTry::at_once());
+            }
+        }
     }
 
     fn fill_slots(&mut self, store: &Store, snapshot: &Snapshot) -> Result<()> {

@@ -1,5 +1,7 @@
 //! How a fleet lands its work: in trains, with conflicts in turn, and blaming only the guilty.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{APPROVE, WORK, agent, calls, fleet, landed, spawn};
@@ -113,6 +115,39 @@ fn a_merge_that_a_rival_held_up_is_tried_again() {
     let running = spawn(&app, &["--wait", "1m"], &agent(&world, WORK, APPROVE));
     wait_until("the fleet has stepped back", || app.json(&["show", "A"])["availability"] == "released");
     app.json(&["release", "integration:App", "--worker", "rival", "--epoch", "1", "--note", "done"]);
+    Outcome::wait(running).code(0).says("it has to wait");
+    assert_eq!((landed(&world, "A"), calls(&world, "A ")), (1, 2));
+}
+
+#[test]
+fn a_merge_that_keeps_losing_its_resource_is_tried_as_soon_as_that_is_free() {
+    let world = World::new();
+    let task = |id| json!({ "id": id, "title": id, "shared": [{ "resource": "RES-db", "mode": "exclusive" }] });
+    let graph = json!({ "sharedResources": [{ "id": "RES-db" }], "tasks": [task("A"), { "id": "B", "title": "B" }, task("C")] });
+    let files = [("graph.json", &graph), ("policy.json", &json!({ "verify": "true" }))];
+    let (app, home) = (world.project_with(Transport::Path, &files), world.folder("home"));
+    let agent = agent(&world, &format!("[ $T = B ] && until [ -e $HOME/go ]; do sleep 0.05; done; {WORK}"), APPROVE);
+    fleet(&app, &["--task", "A", "--no-merge"], &agent).code(2);
+
+    // Each push that would lease the resource waits at the host until the test lets it through.
+    let hold_up = "grep -q res-db && [ -z \"$RIVAL\" ] || exit 0
+        touch $HOME/pushing; while [ -e $HOME/pushing ]; do sleep 0.05; done";
+    world.store().script("hooks/pre-receive", hold_up);
+    let rival = world.peer(&app, "peer").worker("rival").with_env("RIVAL", "1");
+    rival.json(&["claim", "C"]);
+    let running = spawn(&app, &["--task", "A", "--task", "B"], &agent);
+    for epoch in ["2", "3"] {
+        wait_until("the fleet is about to lease the resource", || home.exists("pushing"));
+        rival.json(&["claim", "RES-db", "--task", "C"]);
+        std::fs::remove_file(home.path.join("pushing")).unwrap();
+        std::thread::sleep(Duration::from_millis(1500));
+        if epoch == "3" {
+            world.store().script("hooks/pre-receive", "exit 0");
+        }
+        rival.json(&["release", "RES-db", "--epoch", epoch, "--note", "done"]);
+    }
+    // The fleet ends with B, unless A is under way by then.
+    home.write("go", "");
     Outcome::wait(running).code(0).says("it has to wait");
     assert_eq!((landed(&world, "A"), calls(&world, "A ")), (1, 2));
 }
