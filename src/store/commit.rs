@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::contention::Contention;
 use super::intent::{Intent, IntentState, Saved, Written};
 use super::push::{Decided, Delivery, deliver, place, torn};
 use super::record_cache::RecordCache;
 use super::records::sighting;
+use super::retries::Retries;
 use super::writer::{PushResult, Writer, push_alone};
 use super::{Origin, Store, View, screen};
 use crate::base::{Cause, Error, Result, json};
@@ -117,7 +117,7 @@ impl Store {
         let mut turned_down: Vec<Intent> = Vec::new();
         let mut refusals = 0;
         let mut must_go_alone = false;
-        let mut contention = None;
+        let mut retries = None;
         loop {
             let began = Instant::now();
             let deciding = self.writer.as_deref().map(Writer::begin_deciding);
@@ -201,8 +201,8 @@ impl Store {
             if is_recalled {
                 continue;
             }
-            let contention = contention.get_or_insert_with(|| Contention::new(began.elapsed(), self.writer.as_deref()));
-            if let Err(error) = contention.wait() {
+            let retries = retries.get_or_insert_with(|| Retries::new(began.elapsed(), self.writer.as_deref()));
+            if let Err(error) = retries.wait() {
                 rejected.map(|(saved, _)| saved.discard());
                 return Err(error);
             }

@@ -13,13 +13,13 @@ const LONGEST_WAIT: Duration = Duration::from_secs(8);
 /// rival, which takes one shared push and four of its own.
 const TRIES_WHEN_STOPPING: u32 = 5;
 
-pub(super) struct Contention<'a> {
+pub(super) struct Retries<'a> {
     writer: Option<&'a Writer>,
     backoff: Backoff,
     tries_left: u32,
 }
 
-impl<'a> Contention<'a> {
+impl<'a> Retries<'a> {
     /// Waits grow from what the first attempt `took`, which is the window in which racers collide.
     ///
     /// Single commands may race by the dozen, and must spread out. A [`Writer`] is one racer for all its threads, so
