@@ -41,6 +41,7 @@ pub struct WorktreeProgress {
     /// The last tip of the remote's task branch that this worktree has taken in. A push may replace only that.
     pub incorporated: Option<Oid>,
     /// The newest commit of its target that the branch was made from or has merged. A push records it.
+    /// It is never rewritten: if the target drops it, a merge notices that by its ID, and would not know a copy.
     pub base: Option<Oid>,
     /// No fleet has committed the work of its last agent, so that is for the task's next worktree.
     #[serde(default)]

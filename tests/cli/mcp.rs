@@ -73,3 +73,27 @@ fn a_task_with_a_resource_can_be_started_again_after_its_release() {
     client.start(&app, json!({}));
     assert_eq!(app.json(&["show", "A"])["record"]["epoch"], 2);
 }
+
+#[test]
+fn a_commit_that_the_default_branch_has_dropped_does_not_become_the_workers_own() {
+    let world = World::new();
+    let app = world.project(Transport::Path, &graph(&["A"]));
+    let kept = app.rev("HEAD").unwrap();
+    // Another author's commit would be made again in the maintainer's name, and so under another ID.
+    app.with_env("GIT_AUTHOR_NAME", "Colleague").write("dropped.txt", "wrong\n").publish("Go wrong");
+    let dropped = app.rev("HEAD");
+    let mut client = McpClient::connect(&app);
+    let worktree = client.start(&app, json!({}));
+    world.store().git(&["update-ref", "refs/heads/main", &kept]);
+    app.git(&["fetch", "-q"]);
+    app.git(&["reset", "-q", "--hard", &kept]);
+
+    worktree.json(&["normalize"]);
+    assert_eq!(worktree.rev("HEAD"), dropped);
+    worktree.write("a.txt", "a\n");
+    client.call("submit", json!({})).unwrap();
+    assert_eq!(world.store().rev("task/a^"), dropped);
+    app.json(&["review", "A", "--approve", "--worker", "reviewer"]);
+    app.run(&["merge", "A"]).says("which main no longer has");
+    assert_eq!(world.store().rev("main:dropped.txt"), None);
+}

@@ -95,7 +95,7 @@ impl Job<'_> {
         }
         let summary = said::summary(&report, finished);
         self.keep_summary(state, finished.role, &summary);
-        let CommittedWork { head, left_out } = match self.commit_work(snapshot, state.task, "", &summary) {
+        let CommittedWork { head, has_commits, left_out } = match self.commit_work(snapshot, state.task, "", &summary) {
             Err(error) if error.is_refusal() => {
                 return self.fail(format!("The work could not be committed: {error}"), Some(finished));
             }
@@ -104,7 +104,6 @@ impl Job<'_> {
         if self.needs_second_look(left_out)? {
             return Ok(None);
         }
-        let has_commits = !self.place().0.contains(self.target(snapshot)?, head);
         if has_commits && Some(head) != self.memory.rejected_head {
             if let Conclusion::Offer(offer) = &report.conclusion {
                 let offer = said::screened(&text::fold(offer), 300);

@@ -35,8 +35,7 @@ impl Job<'_> {
         let (worktree, binding) = self.place();
         let graph = &snapshot.plan()?.graph;
         let mut published = self.published(snapshot)?;
-        // An agent that has committed may have brought in a newer target, whose commits are not its to rewrite.
-        if !worktree.ref_target("HEAD").is_some_and(|head| published.tips.contains(&head)) {
+        if !published.accounts_for(worktree) {
             published = self.published(&self.read()?.0)?;
         }
         let subject = if is_merging(worktree) {

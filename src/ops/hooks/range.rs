@@ -4,6 +4,7 @@ use super::Standard;
 use super::push::holds_records;
 use crate::base::{Error, Result};
 use crate::hygiene::{self, HygieneReport, Normalized, Range};
+use crate::local::WorktreeProgress;
 use crate::model::plan::Id;
 
 /// Checks `revisions`, or else the commits of `HEAD` that are not merged.
@@ -39,5 +40,6 @@ pub fn normalize_range(
             .hint("name a branch of code"));
     }
     known.extend(standard.merged(run)?);
+    known.extend(WorktreeProgress::read(repo)?.base);
     hygiene::normalize(repo, branch, &known, &standard.policy, dry_run)
 }

@@ -56,6 +56,8 @@ pub struct WorkCommit<'a> {
 
 pub struct CommittedWork {
     pub head: Oid,
+    /// Whether `head` has any commit that the target lacks.
+    pub has_commits: bool,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -92,7 +94,8 @@ impl WorkCommit<'_> {
             head = hygiene::normalize(worktree, self.branch, &self.published, self.policy, false)?.new;
         }
         own_commits::note_passed(worktree, head)?;
-        Ok(CommittedWork { head, left_out: left_out.into_iter().chain(selection.hidden_sources()?).collect() })
+        let left_out = left_out.into_iter().chain(selection.hidden_sources()?).collect();
+        Ok(CommittedWork { head, has_commits: !worktree.contains(self.target, head), left_out })
     }
 
     /// Commits what a person has staged or changed, and leaves alone the files that they have not given to git.
@@ -232,14 +235,23 @@ enum Attempt {
 /// The commits that are not a task's to rewrite.
 pub struct Published {
     pub target: Oid,
-    /// The targets, and what the remote has of the task's branch.
+    /// The targets, what the remote has of the task's branch, and what the worktree has taken in of either.
     pub tips: Vec<Oid>,
+}
+
+impl Published {
+    /// Whether the target has all of the worktree's commits. If not, the worktree may have taken in commits that were
+    /// pushed after the tips were listed. Those would pass for the agent's own, and be made again as its work.
+    pub fn accounts_for(&self, worktree: &Repo) -> bool {
+        !is_merging(worktree) && worktree.ref_target("HEAD").is_some_and(|head| worktree.contains(self.target, head))
+    }
 }
 
 pub fn published(work: &Work<'_>, worktree: &Repo, branch: &str) -> Result<Published> {
     let target = work.fetch(&[&work.default])?;
     let mut tips = work.published_tips(target, branch);
-    tips.extend(WorktreeProgress::read(worktree)?.incorporated);
+    let WorktreeProgress { incorporated, base, .. } = WorktreeProgress::read(worktree)?;
+    tips.extend(incorporated.into_iter().chain(base));
     Ok(Published { target, tips })
 }
 

@@ -6,6 +6,7 @@ mod left_out;
 mod output;
 mod pushes;
 mod review;
+mod taken_in;
 
 use super::*;
 use crate::task::everything_stored;
